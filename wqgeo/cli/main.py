@@ -1,0 +1,133 @@
+"""The commands. Each is a thin call into the function of the same name."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import wqgeo
+from wqgeo.cli.printing import show_log, show_scores
+from wqgeo.core.errors import WqgeoError
+
+app = typer.Typer(
+    help="Water-quality forecasting from station series and gridded rain.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+HERE = Path()
+Pipeline = Annotated[Path, typer.Argument(help="The pipeline file, or a folder that holds pipeline.yaml.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: out/<name>/ beside the pipeline file.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Replace a setting.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"wqgeo {wqgeo.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    show_log()
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: out/demo.")] = None,
+    settings: Settings = None,
+) -> None:
+    """Run the whole job on a simulated river basin."""
+    print(f"Report (simulated data): {wqgeo.demo(out=out, overrides=settings or ()) / 'report.html'}")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write pipeline.yaml.")] = HERE,
+    template: Annotated[
+        str | None, typer.Option("--from", metavar="NAME", help="A shipped pipeline, such as beijing.")
+    ] = None,
+) -> None:
+    """Write a pipeline file, from a shipped one or from your files."""
+    print(f"Pipeline: {wqgeo.init(folder, template=template)}")
+
+
+@app.command()
+def build(pipeline: Pipeline = HERE, out: Out = None, settings: Settings = None) -> None:
+    """Create or update the cube."""
+    print(f"Cube: {wqgeo.build(pipeline, out=out, overrides=settings or ())}")
+
+
+@app.command()
+def train(
+    pipeline: Pipeline = HERE,
+    force: Annotated[bool, typer.Option("--force", help="Fit even if the same fit is saved.")] = False,
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
+    """Fit the model."""
+    print(f"Model: {wqgeo.train(pipeline, force=force, out=out, overrides=settings or ())}")
+
+
+@app.command()
+def backtest(
+    pipeline: Pipeline = HERE,
+    models: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Default: the pipeline's model and the baselines.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="Default: the start of the test split.")
+    ] = None,
+    every: Annotated[str, typer.Option(metavar="DURATION", help="Between issue times; or a number of steps.")] = "1",
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
+    """Fit models on the past, forecast what followed, and score them."""
+    show_scores(wqgeo.backtest(pipeline, models=models, start=start, every=every, out=out, overrides=settings or ()))
+
+
+@app.command()
+def forecast(
+    pipeline: Pipeline = HERE,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Default: the end of the readings.")] = None,
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
+    """Forecast from the last step boundary at or before a time."""
+    print(f"Report: {wqgeo.forecast(pipeline, as_of=as_of, out=out, overrides=settings or ()) / 'report.html'}")
+
+
+@app.command("map")
+def map_stations(pipeline: Pipeline = HERE, out: Out = None, settings: Settings = None) -> None:
+    """Write station layers and a map."""
+    print(f"Map: {wqgeo.map(pipeline, out=out, overrides=settings or ()) / 'map.html'}")
+
+
+@app.command()
+def run(
+    pipeline: Pipeline = HERE,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")] = None,
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
+    """The morning job: build, train if needed, forecast, alert, report."""
+    print(f"Report: {wqgeo.run(pipeline, as_of=as_of, out=out, overrides=settings or ()) / 'report.html'}")
+
+
+def main() -> None:
+    try:
+        app(prog_name="wqgeo")
+    except WqgeoError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(
+            f"Error: {error}. Check the path, its permissions and the free space on its disk.",
+            file=sys.stderr,
+        )
+        sys.exit(WqgeoError.exit_status)

@@ -1,0 +1,1 @@
+"""Errors, variables, units, step arithmetic, metrics and publishing."""

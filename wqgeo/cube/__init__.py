@@ -1,0 +1,1 @@
+"""Quality flags, alignment and the Zarr store."""

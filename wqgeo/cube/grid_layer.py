@@ -1,0 +1,149 @@
+"""Frames into steps, and their catchment means."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from wqgeo.config.inputs import Grid
+from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.steps import TimeAxis
+from wqgeo.core.variables import describe
+from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_array, span
+from wqgeo.cube.station_layer import CELL_METHODS
+from wqgeo.geo.weights import Placement
+from wqgeo.sources.grids.cells import Cells
+from wqgeo.sources.grids.frames import Frames
+from wqgeo.sources.grids.values import Quantity, read_frames
+
+
+class StepTotals:
+    """Accumulates frames into the steps of one axis, sharing each out by the time that it overlaps them."""
+
+    def __init__(self, axis: TimeAxis, cells: int, method: str) -> None:
+        self.axis, self.method = axis, method
+        self.total = np.full((axis.length, cells), np.nan if method in ("min", "max") else 0.0)
+        self.seconds = np.zeros((axis.length, cells), np.int32)
+        self.overhang = np.zeros(axis.length, np.int64)  # how long after a step its last frame ends
+
+    def add(self, frames: Frames, values: np.ndarray, valid: np.ndarray) -> None:
+        """`values` is ``(frame, cell)``, with zero where `valid` is zero."""
+        index, rows, shared = self.axis.overlaps(frames.starts, frames.ends)
+        if not len(rows):
+            return
+        np.maximum.at(self.overhang, rows, frames.ends[index] - self.axis.instant(rows + 1))
+        touched = slice(rows[0], rows[-1] + 1)
+
+        def spread(weights: np.ndarray) -> sparse.csr_array:
+            return sparse.csr_array((weights, (rows - rows[0], index)), shape=(rows[-1] + 1 - rows[0], len(frames)))
+
+        self.seconds[touched] += spread(shared.astype(np.int32)) @ valid
+        if self.method in ("min", "max"):
+            extreme = np.fmin if self.method == "min" else np.fmax
+            extreme.at(self.total, rows, np.where(valid, values, np.nan)[index])
+        else:
+            whole = (frames.ends - frames.starts)[index] if self.method == "sum" else self.axis.step
+            self.total[touched] += spread(shared / whole) @ values
+
+    def values(self, min_coverage: float) -> np.ndarray:
+        """NaN where too little of a step is covered. What a partly covered step lacks counts as its mean."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = self.total if self.method in ("min", "max") else self.total * (self.axis.step / self.seconds)
+        return np.where(self.seconds >= min_coverage * self.axis.step - 1e-6, values, np.nan)
+
+
+def catchment_means(values: np.ndarray, weights: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The ``(time, station)`` area-weighted mean of the valid cells, and the share of the area that they are."""
+    used = np.unique(weights.indices)
+    part, weights = values[:, used].T, weights[:, used]
+    valid = ~np.isnan(part)
+    coverage = weights @ valid.astype(float)
+    with np.errstate(invalid="ignore"):
+        return (weights @ np.where(valid, part, 0) / coverage).T, coverage.T
+
+
+@dataclass(frozen=True)
+class PlacedGrid:
+    section: Grid
+    quantity: Quantity
+    placement: Placement
+
+    def compute(self, frames: Frames, axes: Axes) -> BlockValues:
+        window, name = self.placement.window, self.quantity.name
+        totals = {
+            step: StepTotals(axis, int(np.prod(window.shape)), self.quantity.method) for step, axis in axes.items()
+        }
+        for batch, values in read_frames(frames, self.section, self.quantity, window):
+            values = values.reshape(len(batch), -1)
+            missing = np.isnan(values)
+            values[missing] = 0
+            valid = (~missing).astype(np.int32)
+            for total in totals.values():
+                total.add(batch, values, valid)
+
+        place = window.locate(self.placement.stored)
+        assert place is not None
+        rows, columns = (slice(indices[0], indices[-1] + 1) for indices in place)
+        block = {}
+        for step, total in totals.items():
+            values = total.values(self.section.min_coverage)
+            means, coverage = catchment_means(values, self.placement.weights)
+            block[step] = {
+                name: values.reshape(-1, *window.shape)[:, rows, columns],
+                f"{name}_delay": total.overhang + self.section.latency,
+                f"catchment_{name}": means,
+                f"catchment_{name}_coverage": coverage,
+            }
+        return block
+
+
+def _coordinates(cells: Cells, suffix: str) -> dict[str, Any]:
+    stated = {axis["axis"]: axis for axis in cells.crs.cs_to_cf() if "axis" in axis}
+    mapping = cells.crs.to_cf() | {"spatial_ref": cells.crs.to_wkt()}
+    west, _, _, north = cells.bounds
+    mapping["GeoTransform"] = f"{west} {cells.width} 0 {north} 0 {-cells.height}"
+    return {
+        f"y{suffix}": (f"y{suffix}", cells.y, stated.get("Y", {})),
+        f"x{suffix}": (f"x{suffix}", cells.x, stated.get("X", {})),
+        f"spatial_ref{suffix}": ((), 0, mapping),
+    }
+
+
+def grid_layer(grid: PlacedGrid, frames: Frames, suffix: str) -> Layer:
+    """A grid and its catchment means. `suffix` tells its y and x from those of grids with other cells."""
+    quantity, placement = grid.quantity, grid.placement
+    name, stations = quantity.name, {"station": placement.weights.shape[0]}
+    attributes = {"cell_methods": f"time: {CELL_METHODS[quantity.method]}"}
+    attributes |= {"units": quantity.units} if quantity.units else {}
+    label = describe(name).label
+    arrays = [
+        Array(
+            name,
+            dict(zip((f"y{suffix}", f"x{suffix}"), placement.stored.shape, strict=True)),
+            attributes=attributes | {"long_name": label, "grid_mapping": f"spatial_ref{suffix}"},
+        ),
+        delay_array(name, {}),
+        Array(f"catchment_{name}", stations, attributes=attributes | {"long_name": f"{label}, catchment mean"}),
+        Array(
+            f"catchment_{name}_coverage",
+            stations,
+            fill=0,
+            attributes={"long_name": "share of the area with data"},
+        ),
+    ]
+    settings = fingerprint(
+        grid.section.model_dump(exclude={"path", "start", "end"}),
+        vars(quantity),
+        *placement.window.identity,
+        *placement.stored.identity,
+        *(getattr(placement.weights, part) for part in ("data", "indices", "indptr")),
+    )
+
+    def block(axes: Axes) -> Block:
+        used = frames.overlapping(*span(axes))
+        inputs = fingerprint(settings, used.signatures.tolist(), used.positions, used.starts, used.ends)
+        return Block(inputs, partial(grid.compute, used, axes))
+
+    return Layer(name, arrays, _coordinates(placement.stored, suffix), block, int(np.prod(placement.window.shape)))

@@ -1,0 +1,147 @@
+"""Readings into steps. Every step is computed from the readings themselves, never from a shorter step."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from wqgeo.config.inputs import Limits
+from wqgeo.core.errors import WqgeoError, listing
+from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.steps import TimeAxis
+from wqgeo.core.units import conversion
+from wqgeo.core.variables import describe
+from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_array, span
+from wqgeo.cube.quality import FAIL, FLAG_ATTRIBUTES, MISSING, flag_readings
+from wqgeo.cube.readings import Series, gather
+from wqgeo.cube.staging import StagedFile
+
+CELL_METHODS = {"mean": "mean", "sum": "sum", "min": "minimum", "max": "maximum"}
+
+
+def aggregate(
+    series: Series, flags: np.ndarray, latency: np.ndarray, axis: TimeAxis, stations: int, method: str
+) -> dict[str, np.ndarray]:
+    """The ``(time, station)`` value, flag, count and delay, keyed by the suffix of the array's name.
+
+    A reading belongs to the step that holds the middle of its interval. A sum is shared out by
+    overlap instead, and a step that its readings do not wholly cover is NaN.
+    """
+    if method == "sum":
+        index, rows, seconds = axis.overlaps(series.start, series.start + series.length)
+    else:
+        rows = axis.row(series.start + series.length // 2)
+        index = np.flatnonzero((rows >= 0) & (rows < axis.length))
+        rows = rows[index]
+    size = axis.length * stations
+    cells = rows * stations + series.station[index]
+    flag = np.full(size, MISSING, np.uint8)
+    accepted = flags[index] != FAIL
+    if not accepted.all():
+        flag[cells[~accepted]] = FAIL
+        index, rows, cells = index[accepted], rows[accepted], cells[accepted]
+
+    count = np.bincount(cells, minlength=size)
+    values = series.value[index]
+    if method == "sum":
+        seconds = seconds[accepted]
+        value = np.bincount(cells, values * seconds / series.length[index], size)
+        covered = np.bincount(cells, seconds, size)
+        _refuse_overlap(covered > axis.step)
+        count[covered < axis.step] = 0
+    elif method == "mean":
+        value = np.bincount(cells, values, size) / np.maximum(count, 1)
+    else:
+        value = np.full(size, np.inf if method == "min" else -np.inf)
+        (np.minimum if method == "min" else np.maximum).at(value, cells, values)
+
+    worst, delay = np.zeros(size, np.uint8), np.zeros(size, np.int64)
+    np.maximum.at(worst, cells, flags[index])
+    if latency.any() or series.length.any():
+        overhang = series.start[index] + series.length[index] - axis.instant(rows + 1)
+        np.maximum.at(delay, cells, np.maximum(overhang, 0) + latency[series.file[index]])
+    present = count > 0
+    arrays = {
+        "": np.where(present, value, np.nan),
+        "_flag": np.where(present, worst, flag),
+        "_count": count,
+        "_delay": delay * present,
+    }
+    return {suffix: array.reshape(axis.length, stations) for suffix, array in arrays.items()}
+
+
+def _refuse_overlap(overfull: np.ndarray) -> None:
+    if overfull.any():
+        raise WqgeoError("summed readings overlap in time, so some would count twice. Shorten their `interval`.")
+
+
+def _compute(
+    files: Sequence[StagedFile],
+    columns: Mapping[str, int],
+    methods: Mapping[str, str],
+    quality: Mapping[str, Limits] | None,
+    axes: Axes,
+) -> BlockValues:
+    block: BlockValues = {step: {} for step in axes}
+    latency = np.array([file.source.latency for file in files])
+    for name, series in gather(files, columns, *span(axes)).items():
+        flags = flag_readings(name, series.value, quality)
+        for step, axis in axes.items():
+            arrays = aggregate(series, flags, latency, axis, max(columns.values()) + 1, methods[name])
+            block[step] |= {name + suffix: array for suffix, array in arrays.items()}
+    return block
+
+
+def _units(name: str, files: Sequence[StagedFile]) -> str | None:
+    stated = {file.units[name]: file.origin for file in files if name in file.units}
+    first = describe(name).units or next(iter(stated), None)
+    for units, origin in stated.items():
+        if first and units != first and conversion(units, first) != (1.0, 0.0):
+            raise WqgeoError(
+                f"{name} is in {units} in {origin}, but in {first} in {stated[first]}. Give the two different names."
+            )
+    return first
+
+
+def station_layer(
+    files: Sequence[StagedFile], columns: Mapping[str, int], quality: Mapping[str, Limits] | None
+) -> Layer:
+    """All station variables. `columns` gives the position of each id that the files use."""
+    methods: dict[str, str] = {}
+    for measured in (measured for file in files for measured in file.source.measured):
+        if methods.setdefault(measured.name, measured.method) != measured.method:
+            both = listing([methods[measured.name], measured.method])
+            raise WqgeoError(f"observations: {measured.name} has two kinds of `aggregate` ({both}). Use one.")
+
+    shape = {"station": max(columns.values()) + 1}
+    arrays = []
+    for name, method in methods.items():
+        attributes = {
+            "long_name": describe(name).label,
+            "cell_methods": f"time: {CELL_METHODS[method]}",
+            "ancillary_variables": f"{name}_flag {name}_count {name}_delay",
+        }
+        arrays += [
+            Array(
+                name,
+                shape,
+                attributes=attributes | ({"units": units} if (units := _units(name, files)) else {}),
+            ),
+            Array(f"{name}_flag", shape, "uint8", MISSING, FLAG_ATTRIBUTES),
+            Array(f"{name}_count", shape, "int32", 0, {"long_name": "accepted readings in the step"}),
+            delay_array(name, shape),
+        ]
+    settings = fingerprint(
+        columns, methods, quality and {name: limits.model_dump() for name, limits in quality.items()}
+    )
+    headers = [fingerprint(f.stations, f.variables, f.source.duplicates, f.source.latency) for f in files]
+
+    def block(axes: Axes) -> Block:
+        periods = [file.periods(*span(axes)) for file in files]
+        used = [index for index, found in enumerate(periods) if found]
+        content = [(headers[index], [files[index].digests[period] for period in periods[index]]) for index in used]
+        compute = partial(_compute, [files[index] for index in used], columns, methods, quality, axes)
+        return Block(fingerprint(settings, content), compute)
+
+    # A block holds the readings too, so it is kept shorter than its arrays alone would ask.
+    return Layer("(stations)", arrays, {}, block, 4 * shape["station"] * len(methods))

@@ -1,0 +1,1 @@
+"""Stations, catchments and cell weights."""

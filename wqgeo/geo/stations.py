@@ -1,0 +1,126 @@
+"""The station catalogue, and matching its ids to those in other files."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+import shapely
+
+from wqgeo.config.inputs import Stations
+from wqgeo.core.errors import WqgeoError, located, reading
+from wqgeo.geo.vectors import read_vectors
+from wqgeo.sources.tables.formats import read_table
+from wqgeo.sources.tables.numbers import read_numbers
+from wqgeo.sources.tables.table import STATION_NAMES, Table
+
+LONGITUDE_NAMES = ("lon", "longitude", "long", "lng", "fieldlongitude", "declongva", "经度")
+LATITUDE_NAMES = ("lat", "latitude", "fieldlatitude", "declatva", "纬度")
+LABEL_NAMES = ("name", "stationname", "sitename", "fieldsitename", "namezh", "站点名称", "断面名称")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True)
+class Station:
+    id: str
+    name: str
+    lon: float = np.nan
+    lat: float = np.nan
+
+    @property
+    def is_placed(self) -> bool:
+        return not np.isnan(self.lon + self.lat)
+
+
+def _loose(identifier: str) -> str:
+    return identifier.casefold().lstrip("0")
+
+
+def match_ids(identifiers: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """Map ids to known ones. Case and leading zeros, which spreadsheets change, count only to break a tie."""
+    by_loose = defaultdict(list)
+    for identifier in known:
+        by_loose[_loose(identifier)].append(identifier)
+    matches = {}
+    for identifier in identifiers:
+        found = by_loose.get(_loose(identifier), [])
+        if identifier in found or len(found) == 1:
+            matches[identifier] = identifier if identifier in found else found[0]
+    return matches
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    stations: dict[str, Station] = field(default_factory=dict)
+
+    def resolve(self, identifiers: Iterable[str]) -> dict[str, Station]:
+        """The station behind each id in the readings. One that is not listed has no position."""
+        identifiers = list(identifiers)
+        matches = match_ids(identifiers, self.stations)
+        return {name: self.stations[matches[name]] if name in matches else Station(name, name) for name in identifiers}
+
+
+def id_column(table: Table, declared: str | None, key: str) -> str:
+    """The column of station ids: as declared, or by the most usual name present."""
+    if declared:
+        return table.column(declared)
+    return table.column((table.candidates([*STATION_NAMES, "name"]) or [table.only(STATION_NAMES, key)])[0])
+
+
+def _table_positions(table: Table, section: Stations) -> tuple[np.ndarray, np.ndarray]:
+    columns = [table.candidates(names) for names in (LONGITUDE_NAMES, LATITUDE_NAMES)]
+    if any(len(found) != 1 for found in columns):
+        raise WqgeoError("needs one column headed lon and one headed lat, in decimal degrees. Rename its columns.")
+    headers = [found[0] for found in columns]
+    # Degrees never reach a thousand, so any comma is a decimal mark.
+    mark = section.decimal or (
+        "," if any(table.rows[h].cast(pl.String).str.contains(",").any() for h in headers) else "."
+    )
+    lon, lat = (read_numbers(table, table.rows[header], mark) for header in headers)
+    return lon.to_numpy(), lat.to_numpy()
+
+
+def read_catalogue(section: Stations | None) -> Catalogue:
+    """Read station ids, names and positions from a table or a vector file."""
+    if section is None:
+        return Catalogue()
+    path = section.path
+    if not path.exists():
+        raise WqgeoError(f"stations: {path} does not exist. Correct the path; it is relative to the pipeline file.")
+    shapes = None
+    if any(suffix.lower() in TABLE_SUFFIXES for suffix in path.suffixes):
+        with reading(path, "a table"):
+            table = read_table(path, section, [*STATION_NAMES, *LONGITUDE_NAMES, *LATITUDE_NAMES])
+    else:
+        table, shapes = read_vectors(path, section.layer)
+
+    with located(path):
+        if table.rows.is_empty():
+            raise WqgeoError("lists no stations. Add them, or remove `stations` from the pipeline.")
+        ids = table.rows[id_column(table, section.id, "id")].cast(pl.String)
+        if shapes is None:
+            lon, lat = _table_positions(table, section)
+        else:
+            lon, lat = shapely.bounds(shapely.centroid(shapes))[:, :2].T
+        table.refuse(ids.is_null() & pl.Series(~np.isnan(lon)), ids, "the station's id is empty. Fill it in.")
+        table.refuse(
+            pl.Series((np.abs(lat) > 90) | (np.abs(lon) > 360)),
+            ids,
+            "the position of '{}' is not on Earth. Give decimal degrees, and check that lon and lat are not swapped.",
+        )
+        places = pl.DataFrame({"id": ids, "lon": lon, "lat": lat})
+        table.refuse(
+            ids.is_not_null() & ~ids.is_first_distinct() & places.to_struct().is_first_distinct(),
+            ids,
+            "'{}' is listed again with another position. Keep one row for each station.",
+        )
+    labels = table.candidates(LABEL_NAMES)
+    names = table.rows[labels[0]].cast(pl.String) if labels else ids
+    return Catalogue(
+        {
+            identifier: Station(identifier, name or identifier, float(x - 360 if x > 180 else x), float(y))
+            for identifier, name, x, y in zip(ids, names, lon, lat, strict=True)
+            if identifier is not None
+        }
+    )

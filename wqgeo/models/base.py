@@ -1,0 +1,172 @@
+"""The interface that every model has."""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import xarray as xr
+
+from wqgeo.config.fields import Section
+from wqgeo.core.errors import WqgeoError
+from wqgeo.core.forecasts import forecast_dataset
+from wqgeo.core.steps import Clock, format_duration, to_datetimes
+from wqgeo.core.variables import describe
+from wqgeo.models.newcomers import NEWCOMER_METHOD, fit_newcomer_spread, forecast_newcomers
+from wqgeo.models.storage import Arrays, differences, read_arrays, read_record, write_model
+from wqgeo.windows.panel import Panel
+from wqgeo.windows.splits import usable_issues
+
+MIN_WINDOWS = {"training": 10, "validation": 1}
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is forecast, in steps of a clock."""
+
+    clock: Clock
+    targets: tuple[str, ...]
+    horizon: int
+    inputs: tuple[str, ...] = ()
+    lookback: int | None = None
+    seed: int = 0
+
+
+class Forecaster(ABC):
+    """A model that is fitted once and then forecasts from any later issue time.
+
+    Subclasses implement `_fit` and `_predict`, and keep what they learn in `arrays` and `details`.
+    They are handed only the stations that have training data, and reach the panel through its
+    methods, which hide what an issue time may not see.
+    """
+
+    Options: ClassVar[type[Section]] = Section
+    default_lookback: ClassVar[int] = 48
+
+    def __init__(self, name: str, task: Task, options: Any, cache: Path | None = None) -> None:
+        self.name, self.task, self.options, self.cache = name, task, options, cache
+        self.stations: tuple[str, ...] = ()
+        self.trained_until: int | None = None
+        self.arrays: Arrays = {}
+        self.details: dict[str, Any] = {}
+
+    @abstractmethod
+    def _fit(self, panel: Panel, validation: int) -> None: ...
+
+    @abstractmethod
+    def _predict(self, panel: Panel, issues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ``(issue, lead, station, target)`` point forecast, and the same with ``quantile`` last."""
+
+    @property
+    def lookback(self) -> int:
+        return self.task.lookback or self.default_lookback
+
+    @property
+    def method(self) -> str:
+        """What forecasts the stations that the model has seen."""
+        return self.name
+
+    @property
+    def needs_frames(self) -> bool:
+        return False
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The series that the model reads."""
+        return self.task.targets
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Everything that shapes the model, as JSON."""
+        task = asdict(self.task) | {"step": format_duration(self.task.clock.step)}
+        options = self.options.model_dump(mode="json", exclude={"device"})
+        return json.loads(json.dumps({"model": self.name, **task, "options": options}))
+
+    def require_inputs(self, panel: Panel, first: int, stop: int, part: str) -> None:
+        """Refuse a split from which an input is wholly absent."""
+        absent = [
+            name for name in self.variables if np.isnan(panel.values[first:stop, :, panel.variables.index(name)]).all()
+        ]
+        if self.needs_frames and not panel.has_frames(first, stop):
+            raise WqgeoError(
+                f"{self.name} needs rain frames, and the {part} rows ({panel.describe(first, stop)}) have none. Add or "
+                "extend grids.precipitation, narrow cube.start and cube.end, or set forecast.model.imagery to none."
+            )
+        if absent:
+            raise WqgeoError(
+                f"too little data for {self.name}: the {part} rows ({panel.describe(first, stop)}) have no "
+                f"{absent[0]}. Add readings, change forecast.split, or narrow cube.start and cube.end."
+            )
+
+    def require_data(self, panel: Panel, validation: int) -> None:
+        """Refuse a panel that is too short or too empty to fit on."""
+        parts = {"training": (0, validation), "validation": (validation, len(panel))}
+        for part, (first, stop) in parts.items():
+            if stop - first > self.task.horizon:
+                self.require_inputs(panel, first, stop, part)
+            count = len(usable_issues(panel, first, stop, self.lookback, self.task.horizon))
+            if count < MIN_WINDOWS[part]:
+                raise WqgeoError(
+                    f"too little data for {self.name}: the {stop - first} {part} rows ({panel.describe(first, stop)}) "
+                    f"hold {count} usable windows for a horizon of {self.task.horizon} steps, and at least "
+                    f"{MIN_WINDOWS[part]} are needed. Add readings, shorten forecast.horizon, or change forecast.split."
+                )
+
+    def fit(self, panel: Panel, validation: int) -> None:
+        """Fit on the rows before `validation`, and tune on the rest. `trained_until` is the panel's end."""
+        panel = panel.as_of(len(panel))
+        self.require_data(panel, validation)
+        seen = ~np.isnan(panel.target_values[:validation]).all(axis=0)
+        self.stations = tuple(station for station, known in zip(panel.stations, seen.any(axis=1), strict=True) if known)
+        self.trained_until = panel.axis.end
+        panel = panel.select(self.stations)
+        self.arrays = fit_newcomer_spread(panel, self.task.horizon) | {"seen": seen[seen.any(axis=1)]}
+        self._fit(panel, validation)
+
+    def predict(self, panel: Panel, issues: np.ndarray) -> xr.Dataset:
+        """Forecast from ascending issue rows, in physical units. `method` says what forecast each station."""
+        if self.trained_until is None or panel.axis.instant(int(issues[0])) < self.trained_until:
+            raise WqgeoError(f"{self.name} must be fitted on data that ends before the first issue time.")
+        position = {station: index for index, station in enumerate(self.stations)}
+        columns = np.array([position.get(station, -1) for station in panel.stations])
+        mean, quantiles = (part[:, :, columns] for part in self._predict(panel.select(self.stations), issues))
+        unseen = (columns < 0)[:, None] | ~self.arrays["seen"][columns]
+        if (newcomers := unseen.any(axis=1)).any():
+            names = [station for station, is_new in zip(panel.stations, newcomers, strict=True) if is_new]
+            level, spread = forecast_newcomers(panel.select(names), issues, self.arrays)
+            mean[:, :, newcomers] = np.where(unseen[newcomers], level, mean[:, :, newcomers])
+            quantiles[:, :, newcomers] = np.where(unseen[newcomers, :, None], spread, quantiles[:, :, newcomers])
+
+        lowest, highest = np.array([(describe(name).lowest, describe(name).highest) for name in panel.targets]).T
+        forecast = forecast_dataset(
+            mean.clip(lowest, highest),
+            np.sort(quantiles).clip(lowest[:, None], highest[:, None]),
+            issue_times=panel.axis.instant(issues),
+            step=panel.axis.step,
+            stations=panel.stations,
+            units=dict(zip(panel.targets, panel.units, strict=False)),
+        )
+        partly = f"{self.method}, {NEWCOMER_METHOD}"
+        methods = np.where(unseen.all(axis=1), NEWCOMER_METHOD, np.where(newcomers, partly, self.method))
+        forecast = forecast.assign_coords(method=("station", methods.astype(object)))
+        return forecast.assign_attrs(model=self.name, trained_until=self._until_text)
+
+    @property
+    def _until_text(self) -> str:
+        return f"{np.datetime_as_string(to_datetimes(self.trained_until), 's')}Z"
+
+    def save(self, folder: Path, context: dict[str, Any] | None = None) -> None:
+        """Write safetensors and JSON. `context` is whatever else shaped the model, such as its data's settings."""
+        record = {"trained_until": self._until_text, "stations": self.stations, "settings": self.settings}
+        write_model(folder, record | {"context": context or {}, "details": self.details}, self.arrays)
+
+    def load(self, folder: Path) -> None:
+        """Take on a saved model's state. It must have been saved under the same settings."""
+        record = read_record(folder)
+        if changed := differences(record["settings"], self.settings):
+            raise WqgeoError(f"{folder} was trained with another {changed[0]}. Train it again.")
+        self.stations, self.details = tuple(record["stations"]), record["details"]
+        self.trained_until = record["trained_until"]
+        self.arrays = read_arrays(folder)

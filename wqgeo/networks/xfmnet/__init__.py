@@ -1,0 +1,1 @@
+"""XFMNet: stepwise fusion of station series and rain imagery."""

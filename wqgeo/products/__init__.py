@@ -1,0 +1,1 @@
+"""Alerts, GIS layers, plots and the report."""

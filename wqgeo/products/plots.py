@@ -1,0 +1,92 @@
+"""The report's pictures, as matplotlib figures."""
+
+from collections.abc import Mapping, Sequence
+from datetime import tzinfo
+
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+from matplotlib import dates
+from matplotlib.figure import Figure
+
+from wqgeo.core.forecasts import HIGH, LOW, MEDIAN
+from wqgeo.core.variables import describe
+from wqgeo.geo.catchments import Catchment
+
+# Okabe and Ito's colour-blind-safe colours; the shapes say the same again.
+BLUE, VERMILION, GREY, INK = "#0072b2", "#d55e00", "#8a8a8a", "#222222"
+STATUS_STYLES = {
+    "alert": (VERMILION, "^"),
+    "clear": (BLUE, "o"),
+    "no_data": (GREY, "X"),
+    "station": (BLUE, "o"),
+}
+MAX_LABELS = 40
+
+
+def plot_stations(stations: pd.DataFrame, catchments: Mapping[str, Catchment]) -> Figure:
+    """A map of the stations that have a position, by status if the table has one, over their catchments."""
+    placed = stations.dropna(subset=["lon", "lat"])
+    figure = Figure(figsize=(7.5, 5.5), layout="constrained")
+    axes = figure.subplots()
+    for catchment in catchments.values():
+        for part in shapely.get_parts(catchment.shape):
+            style = ":" if catchment.is_circle else "-"
+            axes.fill(
+                *part.exterior.xy,
+                facecolor=(0, 0.45, 0.7, 0.06),
+                edgecolor="#7d9db3",
+                linestyle=style,
+                linewidth=0.8,
+            )
+    few = len(placed) <= MAX_LABELS
+    for status, group in placed.groupby(placed.get("status", np.full(len(placed), "station"))):
+        colour, marker = STATUS_STYLES[status]
+        label = status.replace("_", " ")
+        axes.scatter(
+            group["lon"],
+            group["lat"],
+            70 if few else 18,
+            colour,
+            marker=marker,
+            label=label,
+            edgecolors="white",
+            zorder=3,
+        )
+    for row in placed.itertuples() if few else ():
+        axes.annotate(row.name, (row.lon, row.lat), (6, 5), textcoords="offset points", fontsize=9, parse_math=False)
+    axes.margins(0.12)
+    axes.set_aspect(1 / max(np.cos(np.radians(placed["lat"].mean())), 0.1), adjustable="datalim")
+    axes.set(xlabel="Longitude (°E)", ylabel="Latitude (°N)")
+    axes.ticklabel_format(useOffset=False)
+    axes.grid(color="#eeeeee")
+    axes.set_axisbelow(True)
+    if "status" in placed:
+        axes.legend(loc="best", framealpha=0.9)
+    return figure
+
+
+def plot_forecast(
+    forecast: xr.Dataset, target: str, history: pd.Series, limits: Sequence[float], zone: tzinfo
+) -> Figure:
+    """One station's recent values, then its median forecast with the 10–90% and 2.5–97.5% bands.
+
+    `forecast` holds one issue time and one station, and `history` is indexed by UTC time.
+    """
+    figure = Figure(figsize=(5.4, 2.7))
+    axes = figure.subplots(gridspec_kw={"left": 0.12, "right": 0.98, "top": 0.96, "bottom": 0.18})
+    times, quantiles = forecast["valid_time"].to_numpy(), forecast[target].to_numpy()
+    axes.plot(history.index, history.to_numpy(), ".-", color=INK, linewidth=1, markersize=3)
+    for low, high, alpha in ((0, -1, 0.12), (LOW, HIGH, 0.22)):
+        axes.fill_between(times, quantiles[:, low], quantiles[:, high], color=BLUE, alpha=alpha, linewidth=0)
+    axes.plot(times, quantiles[:, MEDIAN], color=BLUE, linewidth=1.6, marker="o" if len(times) < 3 else "")
+    axes.axvline(times[0], color=GREY, linewidth=0.8)
+    for limit in limits:
+        axes.axhline(limit, color=VERMILION, linestyle="--", linewidth=1)
+    locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)
+    axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, zone))
+    axes.set_ylabel(forecast[target].attrs.get("units", describe(target).label), parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=9)
+    return figure

@@ -1,0 +1,1 @@
+"""Rasters, turned into frames with a start, an end and a unit."""

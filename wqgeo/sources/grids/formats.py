@@ -1,0 +1,59 @@
+"""The grid formats. Each opens a file as a `GridFile`."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import numpy as np
+
+from wqgeo.core.errors import WqgeoError
+from wqgeo.core.registry import Registry
+from wqgeo.sources.grids.cells import Cells
+
+
+class GridFile(ABC):
+    """One variable of an open file."""
+
+    keeps_time = True  # False where only the file's name can date it
+
+    @abstractmethod
+    def __init__(self, path: Path, variable: str | None, crs: str | None) -> None: ...
+
+    @abstractmethod
+    def cells(self) -> Cells:
+        """The geometry, in the file's own order."""
+
+    @abstractmethod
+    def units(self) -> str | None: ...
+
+    def times(self) -> tuple[np.ndarray, np.ndarray | None] | None:
+        """Each frame's stamp, and its ``(frame, 2)`` bounds if the file has them; in seconds."""
+        return None
+
+    @abstractmethod
+    def read(self, frames: slice, rows: slice, columns: slice) -> np.ndarray:
+        """Unpacked ``(frame, y, x)`` floats, NaN where the file declares no data."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+GRID_FORMATS: Registry[type[GridFile]] = Registry(
+    "grid format",
+    {
+        "netcdf": "wqgeo.sources.grids.arrays:NetcdfFile",
+        "zarr": "wqgeo.sources.grids.arrays:ZarrFile",
+        "raster": "wqgeo.sources.grids.rasters:RasterFile",
+    },
+)
+NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf", ".hdf5", ".h5", ".he5", ".rt-h5")
+
+
+def grid_format(path: Path, name: str | None = None) -> type[GridFile]:
+    """The named format, or the one that the path suggests. GDAL reads whatever the others do not."""
+    if name is None:
+        name = "netcdf" if path.suffix.lower() in NETCDF_SUFFIXES else "zarr" if path.is_dir() else "raster"
+    return GRID_FORMATS.load(name)
+
+
+def missing_crs() -> WqgeoError:
+    return WqgeoError("does not state its coordinate system. Set `crs`, such as EPSG:4326 for degrees.")

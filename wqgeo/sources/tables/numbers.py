@@ -1,0 +1,75 @@
+"""Numbers as people and instruments write them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from wqgeo.core.variables import SENTINELS
+from wqgeo.sources.tables.table import Table
+
+# What spreadsheets, loggers and agencies write in place of a value.
+NO_VALUE = (
+    *("na", "n/a", "nan", "null", "none", "nil", "missing", "nodata", "no data", "bad", "error", "err"),
+    *("-", "--", "---", "—", "–", "*", "**", "***", "/", ".", "?"),
+    *("#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"),
+    *("ice", "eqp", "mnt", "ssn", "bkw", "fld", "dry", "dis", "rat", "pr", "zfl", "tst"),
+)
+
+# Cells that can be read with one decimal mark only: `12,5`, `0,125`, `1.234,5` and `1.234.567`.
+_PROOF = r"^[-+<> ]*(\d*{d}(\d{{1,2}}|\d{{4,}})([eE].*)?|(0|\d{{4,}}|){d}\d+|\d+{t}\d{{3}}[.,]\d+)$"
+_GROUPED = r"^[-+]?\d{{1,3}}([{t} ']\d{{3}})+({d}\d*)?$"
+_MARKS = {".": {"d": r"\.", "t": ","}, ",": {"d": ",", "t": r"\."}}
+
+
+def decimal_mark(table: Table, columns: Sequence[str], declared: str | None) -> str:
+    """The decimal mark of a table's numbers. Where only `1,234` shows it, the user must say."""
+    texts = [table.rows[column] for column in columns if table.rows[column].dtype == pl.String]
+    with_comma = [cells for cells in texts if cells.str.contains(",", literal=True).any()]
+    if declared or not with_comma:
+        return declared or "."
+    proven = [
+        mark for mark, marks in _MARKS.items() if any(c.str.contains(_PROOF.format(**marks)).any() for c in texts)
+    ]
+    if len(proven) == 1:
+        return proven[0]
+    for cells in with_comma:
+        table.refuse(
+            cells.str.contains(r"^[-+<>\d., ]*\d,\d+$"),
+            cells,
+            f"the comma in '{{}}' in column '{cells.name}' could mark decimals or thousands. "
+            "Use one style throughout, and set `decimal` to ',' or '.'.",
+        )
+    return "."
+
+
+def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
+    """Cells as floats; null where a cell is no number."""
+    if cells.dtype != pl.String:
+        return cells.cast(pl.Float64, strict=False)
+    if mark == ".":
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return numbers
+    text = pl.col(cells.name).str.normalize("NFKC").str.replace("−", "-", literal=True)
+    thousands = _MARKS[mark]["t"]
+    ungrouped = text.str.replace_all(f"[{thousands} ']", "")
+    plain = pl.when(text.str.contains(_GROUPED.format(**_MARKS[mark]))).then(ungrouped)
+    plain = plain.when(~text.str.contains(thousands)).then(text)
+    return cells.to_frame().select(plain.str.replace(",", ".").cast(pl.Float64, strict=False)).to_series()
+
+
+def read_numbers(table: Table, cells: pl.Series, mark: str, missing: Sequence[str] = ()) -> pl.Series:
+    """Cells as floats, null where they mark a missing value. Any other text is an error."""
+    numbers = to_numbers(cells, mark)
+    if numbers.null_count() > cells.null_count():
+        words = [*NO_VALUE, *(word.lower() for word in missing)]
+        text = cells.cast(pl.String)
+        table.refuse(
+            numbers.is_null() & ~text.str.to_lowercase().is_in(words),
+            text,
+            f"'{{}}' in column '{cells.name}' is not a number. "
+            "Correct it, or list it under `missing` if it means no value.",
+        )
+    codes = [*SENTINELS, *pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()]
+    value = pl.first()
+    return numbers.to_frame().select(pl.when(value.is_finite() & ~value.is_in(codes)).then(value)).to_series()

@@ -1,0 +1,129 @@
+"""What training, backtests and forecasts share: the study's models, their data, and their saved state."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from wqgeo.config.fields import literal_pattern
+from wqgeo.config.pipeline import count_steps
+from wqgeo.core.errors import located
+from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.progress import log
+from wqgeo.core.publishing import locked, publishing, recover
+from wqgeo.core.steps import Clock, format_moment, parse_duration, standard_offset
+from wqgeo.cube.store import open_cube
+from wqgeo.models.base import Forecaster, Task
+from wqgeo.models.registry import create_model
+from wqgeo.models.storage import differences, read_record
+from wqgeo.windows.panel import Panel
+from wqgeo.workflows.panels import IMAGE_GRID, read_panel
+from wqgeo.workflows.study import Study
+
+
+def study_model(study: Study, name: str | None = None) -> Forecaster:
+    """An unfitted model. The pipeline's model options apply only to the model that it names."""
+    section = study.forecast
+    step = parse_duration(study.pipeline.forecast_step)
+    targets = tuple(dict.fromkeys(section.targets))
+    task = Task(
+        Clock(step, standard_offset(study.pipeline.zone)),
+        targets,
+        count_steps(section.horizon, step),
+        tuple(section.inputs),
+        count_steps(section.lookback, step) if section.lookback else None,
+        section.seed,
+    )
+    name = name or section.model.name
+    options = section.model.options if name == section.model.name else {}
+    with located(study.file):
+        return create_model(name, task, options, folder=study.file.parent, cache=study.cache / "features")
+
+
+def study_panel(study: Study, path: Path) -> tuple[xr.Dataset, Panel]:
+    cube = open_cube(path, study.pipeline.forecast_step)
+    return cube, read_panel(cube, path, study.forecast.targets, study.forecast.inputs)
+
+
+def data_settings(study: Study, model: Forecaster) -> dict[str, Any]:
+    """The settings outside the model's own that shape what it learns. They survive moving the study's folder."""
+    pipeline = study.pipeline
+    grids = [name for name in pipeline.grids if f"catchment_{name}" in model.variables]
+    sources = [source for source in pipeline.observations if any(m.name in model.variables for m in source.measured)]
+    settings: dict[str, Any] = {
+        "simulated": pipeline.simulated,
+        "observations": [source.model_dump(mode="json", exclude_defaults=True) for source in sources],
+        "quality": pipeline.model_dump(mode="json", include={"quality"}, exclude_defaults=True).get("quality", {}),
+        "split": study.forecast.split.model_dump(mode="json", exclude_defaults=True),
+        "start": pipeline.cube.start,
+        "catchments": pipeline.catchments.model_dump(mode="json", exclude_defaults=True) if grids else None,
+        "bounds": pipeline.cube.bounds if model.needs_frames else None,
+        "grids": {
+            name: grid.model_dump(mode="json", exclude_defaults=True)
+            for name, grid in pipeline.grids.items()
+            if name in grids or (name == IMAGE_GRID and model.needs_frames)
+        },
+    }
+    text = json.dumps(settings)
+    for folder in (literal_pattern(str(study.file.parent)), str(study.file.parent)):
+        text = text.replace(json.dumps(folder)[:-1], '".')
+    return json.loads(text)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The rows that a model is to be fitted on."""
+
+    study: Study
+    model: Forecaster
+    panel: Panel
+    validation: int
+    generation: str
+
+    def __post_init__(self) -> None:
+        with located(self.study.file):
+            self.model.require_data(self.panel, self.validation)
+
+    @property
+    def identity(self) -> str:
+        return fingerprint(self.generation, self.validation, len(self.panel))
+
+    def run(self) -> None:
+        until = format_moment(self.panel.axis.end, self.study.pipeline.zone)
+        log.info("Fitting %s on the data before %s", self.model.name, until)
+        with located(self.study.file):
+            self.model.fit(self.panel, self.validation)
+
+    def save(self, folder: Path) -> None:
+        with publishing(folder) as staging:
+            self.model.save(staging, {"data": data_settings(self.study, self.model), "fit": self.identity})
+
+    def is_saved(self, folder: Path) -> bool:
+        """Whether exactly this fit is in the folder already."""
+        record = saved_record(self.study, self.model, folder)
+        return record is not None and record["context"]["fit"] == self.identity
+
+
+def model_folder(study: Study, model: Forecaster) -> Path:
+    return study.out / "models" / model.name
+
+
+def saved_record(study: Study, model: Forecaster, folder: Path) -> dict[str, Any] | None:
+    """The record of the model in a folder, if there is one and it has the study's present settings."""
+    recover(folder)
+    if not folder.exists():
+        return None
+    record = read_record(folder)
+    stored = record["settings"] | record["context"].get("data", {})
+    if changed := differences(stored, model.settings | data_settings(study, model)):
+        log.debug("%s was trained with another %s", folder, changed[0])
+        return None
+    return record
+
+
+def load_saved(model: Forecaster, folder: Path) -> None:
+    with locked(folder):
+        model.load(folder)
+    log.info("Using the model in %s", folder)

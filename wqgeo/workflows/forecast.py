@@ -1,0 +1,212 @@
+"""Issuing a forecast, by hand or as the morning job."""
+
+import shutil
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from wqgeo.config.loading import DEFAULT_FILE, Overrides
+from wqgeo.core.errors import StaleDataError, WqgeoError, listing, located
+from wqgeo.core.forecasts import QUANTILES, forecast_dataset
+from wqgeo.core.progress import log
+from wqgeo.core.publishing import publishing
+from wqgeo.core.steps import (
+    DAY,
+    Moment,
+    format_duration,
+    format_moment,
+    parse_moment,
+    to_datetimes,
+    to_instants,
+)
+from wqgeo.cube.store import open_cube, time_axis
+from wqgeo.models.base import Forecaster
+from wqgeo.products.files import write_forecast_files
+from wqgeo.products.outlook import Freshness, raised_alerts, with_status
+from wqgeo.products.pages import write_report
+from wqgeo.windows.panel import Panel
+from wqgeo.windows.splits import validation_start
+from wqgeo.workflows.build import update_cube
+from wqgeo.workflows.fitting import Fit, load_saved, model_folder, saved_record, study_model, study_panel
+from wqgeo.workflows.study import Location, Study, station_labels
+
+HISTORY_HORIZONS = 3  # how much of the past the report shows
+
+
+@dataclass(frozen=True)
+class _Plan:
+    cube: xr.Dataset
+    panel: Panel  # as it stood at the issue time, which is where it ends
+    freshness: Freshness
+    folder: Path | None = None  # of the model; none is needed if every station is stale
+    fit: Fit | None = None
+
+
+def _max_age(study: Study, step: int) -> int:
+    return study.forecast.max_age or max(2 * DAY, 3 * step)
+
+
+def _end_of_readings(study: Study, path: Path) -> int:
+    cube = open_cube(path)
+    observed = np.flatnonzero(cube[study.forecast.targets].notnull().to_dataarray().any(["variable", "station"]))
+    if not len(observed):
+        raise WqgeoError(
+            f"{study.file}: too little data: the cube has no {listing(study.forecast.targets)}. Add readings."
+        )
+    return min(time_axis(cube).instant(int(observed[-1]) + 1), int(time.time()))
+
+
+def _choose_model(study: Study, model: Forecaster, issue_time: int) -> tuple[Path, bool]:
+    """The folder of the model to use, and whether it must be fitted first."""
+    current = model_folder(study, model)
+    # Replaying a day that the current model has already seen must not replace that model.
+    for folder in (current, current.with_name(f"{model.name}-replay")):
+        record = saved_record(study, model, folder)
+        if record is None or record["trained_until"] <= issue_time:
+            limit = study.forecast.retrain_after
+            return folder, record is None or (limit is not None and issue_time - record["trained_until"] > limit)
+    return folder, True
+
+
+def _plan(study: Study, model: Forecaster, instant: int | None, path: Path) -> _Plan:
+    cube, whole = study_panel(study, path)
+    issue = whole.axis.row(_end_of_readings(study, path) if instant is None else instant)
+    if issue <= 0:
+        raise WqgeoError(f"--as-of is before the first reading. The cube runs from {whole.describe(0, len(whole))}.")
+    panel = whole.as_of(issue)
+    freshness = Freshness.at(panel, issue, _max_age(study, panel.axis.step))
+    if not freshness.is_fresh.any():
+        return _Plan(cube, panel, freshness)
+    folder, needs_fit = _choose_model(study, model, panel.axis.end)
+    if not needs_fit:
+        return _Plan(cube, panel, freshness, folder)
+    with located(study.file):
+        validation = validation_start(study.forecast.split, panel.axis, study.pipeline.zone, issue)
+    return _Plan(cube, panel, freshness, folder, Fit(study, model, panel, validation, cube.attrs["generation"]))
+
+
+def _predict(model: Forecaster, plan: _Plan) -> tuple[xr.Dataset, list[str]]:
+    """The forecast, and notes on whatever weakened it."""
+    panel = plan.panel
+    if plan.folder is None:
+        shape = (1, model.task.horizon, len(panel.stations), panel.target_count)
+        empty = forecast_dataset(
+            np.full(shape, np.nan),
+            np.full((*shape, len(QUANTILES)), np.nan),
+            issue_times=np.array([panel.axis.end]),
+            step=panel.axis.step,
+            stations=panel.stations,
+            units=dict(zip(panel.targets, panel.units, strict=False)),
+        )
+        return empty.assign_coords(method=("station", ["none"] * len(panel.stations))), []
+    if plan.fit:
+        plan.fit.run()
+        plan.fit.save(plan.folder)
+    else:
+        load_saved(model, plan.folder)
+    notes = []
+    if model.needs_frames:
+        rows = panel.frame_rows(np.array([len(panel)]), model.lookback)[0]
+        if not panel.has_frames(len(panel) - model.lookback, rows.max() + 1):
+            notes.append("No recent rain frame was available, so the forecast was made without rain.")
+    return model.predict(panel, np.array([len(panel)])), notes
+
+
+def _publish(study: Study, plan: _Plan, forecast: xr.Dataset, notes: list[str]) -> Path:
+    pipeline, panel = study.pipeline, plan.panel
+    forecast = forecast.assign_coords(station_labels(plan.cube)).assign_attrs(study.attributes)
+    alerts = raised_alerts(forecast, pipeline.alerts, plan.freshness)
+    forecast = with_status(forecast, alerts, plan.freshness)
+    recent = slice(-max(HISTORY_HORIZONS * forecast.sizes["lead"], 12), None)
+    coordinates = {
+        "time": to_datetimes(panel.axis.starts[recent]),
+        "station": list(panel.stations),
+        "target": list(panel.targets),
+    }
+    history = xr.DataArray(panel.target_values[recent], coordinates, list(coordinates))
+    catchments = study.catchments(plan.cube)
+
+    folder = study.out / "forecasts" / f"{datetime.fromtimestamp(panel.axis.end, UTC):%Y%m%dT%H%M%SZ}"
+    with publishing(folder.with_name("latest")) as latest, publishing(folder) as staging:
+        write_forecast_files(staging, forecast, alerts)
+        write_report(
+            staging / "report.html",
+            forecast,
+            history,
+            alerts,
+            pipeline.alerts,
+            catchments,
+            pipeline.zone,
+            notes,
+        )
+        # Copies, not links: a GIS that saves a style into one GeoPackage must not change the other.
+        shutil.copytree(staging, latest, dirs_exist_ok=True)
+
+    for note in notes:
+        log.warning("%s", note)
+    counts = pd.Series(forecast["status"]).value_counts()
+    summary = ", ".join(f"{count} {status}" for status, count in counts.items())
+    log.info("Forecast from %s; stations: %s", format_moment(panel.axis.end, pipeline.zone), summary)
+    return folder
+
+
+def _issue(study: Study, as_of: Moment | None) -> tuple[Path, str | None]:
+    """The forecast's folder, and a message if every station was stale."""
+    model, zone = study_model(study), study.pipeline.zone
+    with located("--as-of"):
+        instant = model.task.clock.floor(parse_moment(as_of, zone)) if as_of else None
+    update_cube(study, lambda path: _plan(study, model, instant, path), instant)
+    plan = _plan(study, model, instant, study.cube)
+    folder = _publish(study, plan, *_predict(model, plan))
+    if plan.folder:
+        return folder, None
+    seen = plan.freshness.time[~np.isnat(plan.freshness.time)]
+    newest = f"the newest is from {format_moment(to_instants(seen).max(), zone)}" if len(seen) else "there is none"
+    return folder, (
+        f"every station is stale at {format_moment(plan.panel.axis.end, zone)}: no reading arrived within "
+        f"{format_duration(_max_age(study, plan.panel.axis.step))} (forecast.max_age), and {newest}. All are marked "
+        "no_data. Add newer readings, or forecast from an earlier time with --as-of."
+    )
+
+
+def forecast(
+    pipeline: Location = DEFAULT_FILE,
+    *,
+    as_of: Moment | None = None,
+    out: Location | None = None,
+    overrides: Overrides = (),
+) -> Path:
+    """Forecast from the last step boundary at or before `as_of`, and return the forecast's folder.
+
+    `as_of` defaults to the end of the readings. If no saved model suits, one is fitted on all the
+    data before that time. See `wqgeo.build` for the other parameters.
+    """
+    folder, stale = _issue(Study.open(pipeline, out, overrides), as_of)
+    if stale:
+        log.warning("%s", stale)
+    return folder
+
+
+def run(
+    pipeline: Location = DEFAULT_FILE,
+    *,
+    as_of: Moment | None = None,
+    out: Location | None = None,
+    overrides: Overrides = (),
+) -> Path:
+    """The morning job: `forecast`, from now by default.
+
+    Raises
+    ------
+    StaleDataError
+        If every station is stale. ``forecasts/latest`` then shows them all as ``no_data``.
+    """
+    folder, stale = _issue(Study.open(pipeline, out, overrides), as_of or datetime.now(UTC))
+    if stale:
+        raise StaleDataError(stale)
+    return folder

@@ -1,0 +1,69 @@
+"""From the cube to the arrays that models work on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from wqgeo.core.errors import WqgeoError
+from wqgeo.cube.store import generation, time_axis
+from wqgeo.windows.panel import Imagery, Panel
+
+IMAGE_GRID = "precipitation"
+
+
+@dataclass(frozen=True)
+class _FrameReader:
+    frames: xr.DataArray
+    path: Path
+    generation: str
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        first = int(rows.min())
+        values = self.frames[first : int(rows.max()) + 1].to_numpy()[rows - first]
+        refuse_if_rebuilt(self.path, self.generation)
+        return values
+
+
+def refuse_if_rebuilt(path: Path, expected: str) -> None:
+    if generation(path) != expected:
+        raise WqgeoError(f"{path} was rebuilt while it was being read. Run the command again.")
+
+
+def read_panel(cube: xr.Dataset, path: Path, targets: Sequence[str], inputs: Sequence[str]) -> Panel:
+    """Load the named series. Rain frames stay in the store until a model asks for them."""
+    axis = time_axis(cube)
+    names = list(dict.fromkeys([*targets, *inputs]))
+
+    def available(delay: np.ndarray) -> np.ndarray:
+        rows = np.arange(axis.length, dtype=np.int32).reshape(-1, *[1] * (delay.ndim - 1))
+        return rows + 1 - (-delay // axis.step)
+
+    delays = {name: f"{name if f'{name}_delay' in cube else name.removeprefix('catchment_')}_delay" for name in names}
+    loaded = cube[[*names, *set(delays.values())]].load()
+    values = np.stack([loaded[name].to_numpy() for name in names], axis=-1)
+    delay = np.stack(
+        [loaded[delays[name]].broadcast_like(loaded[name]).transpose("time", "station") for name in names], -1
+    )
+    imagery = None
+    if IMAGE_GRID in cube and "y" in cube[IMAGE_GRID].dims:
+        reader = _FrameReader(cube[IMAGE_GRID], path, cube.attrs["generation"])
+        imagery = Imagery(
+            reader,
+            available(cube[f"{IMAGE_GRID}_delay"].to_numpy()),
+            cube["y"].to_numpy(),
+            cube["x"].to_numpy(),
+        )
+    refuse_if_rebuilt(path, cube.attrs["generation"])
+    return Panel(
+        axis=axis,
+        stations=tuple(map(str, cube["station"].to_numpy())),
+        variables=tuple(names),
+        units=tuple(cube[name].attrs.get("units") for name in names),
+        target_count=len(set(targets)),
+        values=values,
+        available=available(delay),
+        imagery=imagery,
+    )

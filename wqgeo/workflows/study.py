@@ -1,0 +1,61 @@
+"""A pipeline file with its output folder: what every workflow starts from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import xarray as xr
+
+from wqgeo.config.loading import Overrides, find_pipeline, load_pipeline
+from wqgeo.config.pipeline import Forecast, Pipeline
+from wqgeo.core.errors import WqgeoError
+from wqgeo.geo.catchments import Catchment, read_catchments
+from wqgeo.geo.stations import Station
+
+Location = str | Path
+
+STATION_COORDINATES = ("station", "station_name", "lon", "lat")
+
+
+@dataclass(frozen=True)
+class Study:
+    pipeline: Pipeline
+    file: Path
+    out: Path
+
+    @classmethod
+    def open(cls, pipeline: Location, out: Location | None, overrides: Overrides) -> "Study":
+        file = find_pipeline(pipeline)
+        settings = load_pipeline(file, overrides)
+        folder = Path(out).expanduser().absolute() if out else file.parent / "out" / settings.name
+        if folder.is_file():
+            raise WqgeoError(f"{folder} is a file. Choose a folder for --out.")
+        return cls(settings, file, folder)
+
+    @property
+    def cube(self) -> Path:
+        return self.out / "cube.zarr"
+
+    @property
+    def cache(self) -> Path:
+        return self.out / ".wqgeo-cache"
+
+    @property
+    def forecast(self) -> Forecast:
+        if self.pipeline.forecast is None:
+            raise WqgeoError(f"{self.file}: there is no `forecast` section. Add one with `targets` and `horizon`.")
+        return self.pipeline.forecast
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """What every dataset of the study says of itself."""
+        label = {"simulated": "These data are simulated, not measured."} if self.pipeline.simulated else {}
+        return {"title": self.pipeline.name, "timezone": self.pipeline.timezone} | label
+
+    def catchments(self, cube: xr.Dataset) -> dict[str, Catchment]:
+        columns = (cube[name].to_numpy().tolist() for name in STATION_COORDINATES)
+        return read_catchments(self.pipeline.catchments, [Station(*row) for row in zip(*columns, strict=True)])
+
+
+def station_labels(cube: xr.Dataset) -> dict[str, tuple[str, list[object], dict[str, object]]]:
+    """The cube's names and positions, to put on a forecast."""
+    return {name: ("station", cube[name].to_numpy().tolist(), cube[name].attrs) for name in STATION_COORDINATES[1:]}
