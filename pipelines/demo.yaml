@@ -27,7 +27,7 @@ forecast:
   inputs: [catchment_precipitation]
   horizon: 2D
   lookback: 4D
-  model: {name: xfmnet, epochs: 6}
+  model: {name: xfmnet, epochs: 5}
 
 alerts:
   - {variable: dissolved_oxygen, below: 5, within: 48h, probability: 0.3}

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -90,6 +91,7 @@ def _span(text: str) -> None:
 
 
 def _plain_name(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)
     if not re.fullmatch(r"\w([\w .()+-]{0,98}[\w)])?", text):
         raise ValueError(f"'{text}' cannot name a folder. Use letters, digits, spaces, '_', '-' and '.'.")
     return text

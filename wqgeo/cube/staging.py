@@ -74,7 +74,7 @@ def _stage(file: SourceFile, source: Observations, zone: tzinfo, parquet: Path) 
 
 def stage_readings(sources: Sequence[Observations], zone: tzinfo, folder: Path) -> list[StagedFile]:
     """Parse the files that are new or changed since the last build."""
-    wanted = {}
+    wanted: dict[str, tuple[SourceFile, Observations]] = {}
     for index, source in enumerate(sources):
         with located(f"observations.{index}"):
             settings = fingerprint(source.model_dump(), str(zone))

@@ -43,6 +43,7 @@ def aggregate(
 
     count = np.bincount(cells, minlength=size)
     values = series.value[index]
+    value: np.ndarray
     if method == "sum":
         seconds = seconds[accepted]
         value = np.bincount(cells, values * seconds / series.length[index], size)

@@ -1,5 +1,6 @@
 """The station catalogue, and matching its ids to those in other files."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ class Station:
 
 
 def _loose(identifier: str) -> str:
-    return identifier.casefold().lstrip("0")
+    return unicodedata.normalize("NFKC", identifier).casefold().lstrip("0")
 
 
 def match_ids(identifiers: Iterable[str], known: Iterable[str]) -> dict[str, str]:

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 import numpy as np
 import torch
-from scipy.special import ndtri
 from torch import Tensor, nn
 
 from wqgeo.core.forecasts import QUANTILES
@@ -29,7 +28,6 @@ NEIGHBOURS_PER_RUN = 16  # with a trainable encoder, so that a batch shares most
 
 # Each quantile stands for the probability up to halfway to its neighbours.
 QUANTILE_WEIGHTS = np.diff([0, *((QUANTILES[1:] + QUANTILES[:-1]) / 2), 1])
-INITIAL_SPREAD = 0.3 * ndtri(QUANTILES)
 
 
 class NeuralForecaster(Forecaster):
@@ -91,14 +89,13 @@ class NeuralForecaster(Forecaster):
 
         return feed
 
-    def _run(self, batch: Batch[Tensor]) -> Tensor:
-        output = self.modules["network"](batch)
-        return output if output.shape[-1] == 1 else (output + output.new_tensor(INITIAL_SPREAD)).sort().values
-
     def _outputs(self, feed: Callable[[np.ndarray], Batch[Tensor]], issues: np.ndarray) -> np.ndarray:
         size = 2 * self._batch_size
         with torch.no_grad():
-            parts = [self._run(feed(issues[first : first + size])).cpu() for first in range(0, len(issues), size)]
+            parts = [
+                self.modules["network"](feed(issues[first : first + size])).cpu()
+                for first in range(0, len(issues), size)
+            ]
         return torch.cat(parts).numpy()
 
     def _fit(self, panel: Panel, validation: int) -> None:
@@ -123,7 +120,7 @@ class NeuralForecaster(Forecaster):
             curves = train_network(
                 self.modules,
                 lambda rows: (
-                    self._run(feed(rows)),
+                    network(feed(rows)),
                     torch.from_numpy(panel.future(rows, horizon)).to(device),
                 ),
                 training,

@@ -101,6 +101,5 @@ class FrameEncoder(nn.Module):
         if list(shade.shape[2:]) != self.size:
             shade = functional.interpolate(shade, self.size, mode="bilinear", antialias=True)
         maps = self.backbone(((shade - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last))[0]
-        return functional.adaptive_avg_pool2d(maps, tuple(min(side, FEATURE_GRID) for side in maps.shape[2:])).flatten(
-            1
-        )
+        rows, columns = (min(side, FEATURE_GRID) for side in maps.shape[2:])
+        return functional.adaptive_avg_pool2d(maps, (rows, columns)).flatten(1)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wqgeo.core.forecasts import MEDIAN, QUANTILES
+
 
 def sinusoidal_positions(length: int, width: int) -> Tensor:
     """The Transformer's position table, ``(length, width)``."""
@@ -40,3 +42,24 @@ class SelfAttention(nn.Module):
     def forward(self, sequence: Tensor) -> Tensor:
         query, key, value = self.project(sequence).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         return self.output(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+
+
+class OrderedQuantiles(nn.Module):
+    """Reads the last axis as a median and the log-widths of the gaps on either side, so quantiles never cross.
+
+    Zeros give a narrow normal distribution. A single output passes through.
+    """
+
+    INITIAL_SPREAD = 0.3
+    gaps: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        normal = torch.special.ndtri(torch.tensor(QUANTILES, dtype=torch.float32))
+        self.register_buffer("gaps", self.INITIAL_SPREAD * normal.diff(), persistent=False)
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        if outputs.shape[-1] == 1:
+            return outputs
+        ladder = functional.pad((self.gaps * outputs[..., 1:].clamp(max=6).exp()).cumsum(-1), (1, 0))
+        return outputs[..., :1] + ladder - ladder[..., MEDIAN, None]

@@ -14,7 +14,7 @@ from wqgeo.geo.catchments import LONGITUDE_LATITUDE, Catchment
 def at_stations(table: pd.DataFrame, stations: pd.DataFrame) -> gpd.GeoDataFrame:
     """Place each row of a table at its station."""
     positions = stations.set_index("station").loc[table["station"], ["lon", "lat"]].to_numpy(float)
-    points = np.where(np.isnan(positions).any(axis=1), None, shapely.points(positions))  # type: ignore[call-overload]
+    points = np.where(np.isnan(positions).any(axis=1), None, shapely.points(positions))
     return gpd.GeoDataFrame(table, geometry=gpd.GeoSeries(points, index=table.index), crs=LONGITUDE_LATITUDE)
 
 

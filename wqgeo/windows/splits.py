@@ -46,7 +46,9 @@ def validation_start(split: Split, axis: TimeAxis, zone: tzinfo, cut: int) -> in
         if not 0 < validation < test:
             raise WqgeoError("forecast.split: give the two dates in order, both after the first reading.")
         return cut * validation // test
-    training, held_out, _ = split.shares or split.rows or ()
+    parts = split.shares or split.rows
+    assert parts is not None
+    training, held_out, _ = parts
     return int(cut * training / (training + held_out) + 1e-6)
 
 

@@ -91,8 +91,9 @@ def backtest(
             validation, first, end = _test_rows(study, panel, instant)
             if end - first < task.horizon:
                 raise WqgeoError(
-                    f"too little data to backtest: the {end - first} test rows ({panel.describe(first, end)}) are fewer "
-                    f"than the horizon's {task.horizon}. Add readings, choose an earlier --from, or change forecast.split."
+                    f"too little data to backtest: the {end - first} test rows ({panel.describe(first, end)}) are "
+                    f"fewer than the horizon's {task.horizon}. Add readings, choose an earlier --from, or change "
+                    "forecast.split."
                 )
             for model in forecasters:
                 model.require_inputs(panel, first, end, "test")

@@ -29,6 +29,8 @@ def update_cube(study: Study, verify: Callable[[Path], object] | None = None, is
     with locked(study.cube):
         files = stage_readings(pipeline.observations, zone, study.cache / "readings")
         start, end = readings_span(files, pipeline.cube, zone)
+        if empty := [file.origin for file in files if file.first is None]:
+            log.warning("no reading was found in %s", listing(empty, 3))
         frames = list_grids(pipeline.grids, zone, study.cache / "frames")
         if issue_time is not None and frames and not pipeline.cube.end:
             end = max(end, min(issue_time, max(int(found.ends[-1]) for found in frames.values())))

@@ -8,10 +8,8 @@ from wqgeo.core.publishing import publishing
 from wqgeo.workflows.forecast import run
 from wqgeo.workflows.map import map
 from wqgeo.workflows.shipped import shipped_files
-from wqgeo.workflows.simulation import simulate_basin
+from wqgeo.workflows.simulation import AS_OF, simulate_basin
 from wqgeo.workflows.study import Location
-
-AS_OF = "2024-06-20"
 
 
 def demo(*, out: Location | None = None, overrides: Overrides = ()) -> Path:

@@ -10,6 +10,7 @@ import xarray as xr
 from scipy.signal import lfilter
 
 START = "2023-01-01"
+AS_OF = "2024-06-20"
 DAYS = 540
 RAIN_HOURS = 2
 CELL_DEGREES = 0.05
@@ -57,9 +58,13 @@ def _storms(random: np.random.Generator, hours: np.ndarray) -> np.ndarray:
     """Rain in mm/h from round storms that cross the basin from the west."""
     x, y = np.meshgrid(LONGITUDES, LATITUDES)
     rain = np.zeros((len(hours), *x.shape), np.float32)
-    for begin in random.uniform(0, hours[-1], DAYS // 4):
-        duration, radius, peak = random.uniform(10, 30), random.uniform(0.12, 0.35), random.gamma(2, 2)
-        entry, drift = random.uniform(47.5, 48.5), random.normal(0, 0.3)
+    storms = [
+        (begin, *random.uniform((10, 0.12, 47.5), (30, 0.35, 48.5)), random.normal(0, 0.3), random.gamma(2, 2))
+        for begin in random.uniform(0, hours[-1], DAYS // 4)
+    ]
+    # One more crosses the north on the eve of the demo's forecast, so that the report has something to say.
+    eve = (pd.Timestamp(AS_OF) - pd.Timestamp(START)) / pd.Timedelta("1h") - 20
+    for begin, duration, radius, entry, drift, peak in [*storms, (eve, 26, 0.2, 48.35, 0.1, 9)]:
         rows = np.flatnonzero((hours >= begin) & (hours < begin + duration))
         share = ((hours[rows] - begin) / duration)[:, None, None]
         distance = np.hypot((x - 9.6 - 2.4 * share) * np.cos(np.radians(48)), y - entry - drift * share)
@@ -78,7 +83,7 @@ def _sonde(random: np.random.Generator, times: pd.DatetimeIndex, rain: np.ndarra
     hours = np.arange(len(times))
     response = hours[:240] ** 3 * np.exp(-3 * hours[:240] / lag_hours)
     runoff = lfilter(response / response.sum(), [1], rain)
-    summer = -np.cos(2 * np.pi * (times.dayofyear.to_numpy() - 20) / 365.25)
+    summer = -np.cos(2 * np.pi * (times.day_of_year.to_numpy() - 20) / 365.25)
     daylight = np.cos(2 * np.pi * (times.hour.to_numpy() - 14) / 24)
     temperature = 12 + 9 * summer + 0.8 * daylight + _wandering(random, len(times), 150)
     sag = 3.8 * np.tanh(lfilter([0.06], [1, -0.94], runoff) * 2.5)

@@ -59,7 +59,7 @@ class FrameTokens(nn.Module):
             self.scale.copy_(1 / length)
 
     def forward(self, frames: Tensor, images: Tensor | None) -> Tensor:
-        tokens = self.absent
+        tokens: Tensor = self.absent
         if self.project is not None and images is not None:
             tokens = torch.cat([tokens, self.project((images - self.centre) * self.scale)])
         if self.training:  # teaches the network what to do when the newest frames are late

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from wqgeo.core.errors import WqgeoError
 from wqgeo.networks.base import Network, Shape
-from wqgeo.networks.layers import feed_forward, window_statistics
+from wqgeo.networks.layers import OrderedQuantiles, feed_forward, window_statistics
 from wqgeo.networks.xfmnet.decomposition import LocTrend, MovingAverage
 from wqgeo.networks.xfmnet.embedding import FrameTokens, MultiscaleEmbedding, Streams
 from wqgeo.networks.xfmnet.enhancement import Enhancement
@@ -85,6 +85,7 @@ class XFMNet(Network):
         )
         self.regressions = nn.ModuleList(nn.Linear(length, shape.horizon) for length in lengths)
         self.projections = nn.ModuleList(nn.Linear(width, shape.targets * shape.outputs) for _ in lengths)
+        self.quantiles = OrderedQuantiles()
 
     def embed(self, batch: Batch[Tensor]) -> tuple[list[Streams], Tensor, Tensor]:
         """The streams at each scale, and the level and spread that were taken out of each target's window."""
@@ -128,5 +129,5 @@ class XFMNet(Network):
             for fused, regression, projection in zip(self.fuse(scales), self.regressions, self.projections, strict=True)
         ]
         forecast = torch.stack(by_scale).mean(0).unflatten(-1, (self.shape.targets, -1))
-        forecast = forecast * spread[..., None] + level[..., None]
+        forecast = self.quantiles(forecast) * spread[..., None] + level[..., None]
         return forecast.unflatten(0, (len(batch.values), -1)).transpose(1, 2)

@@ -15,7 +15,7 @@ from wqgeo.sources.tables.table import LINE, Table, folded, split_units
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 200  # how far down the header may be
-DATA_CELL = re.compile(r"\d{2}|\d[.,/:]\d")  # no unit looks like this, and every time or position does
+DATA_CELL = re.compile(r"\d{2}|\d[.,/:]\d|^[02-9]$|^-\d$")  # no unit looks like this, and every time or position does
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -77,7 +77,7 @@ def build_table(header: Sequence[str], body: pl.DataFrame, first_line: int) -> T
     if rows.height:
         first = {name: cell for name, cell in rows.row(0, named=True).items() if name != LINE and cell}
         if not any(DATA_CELL.search(cell) for cell in first.values()):
-            units, rows = {name: cell.strip("()[]") for name, cell in first.items()}, rows.slice(1)
+            units, rows = {name: cell.strip("()[]") for name, cell in first.items() if cell != "-"}, rows.slice(1)
     return Table(rows, units, frozenset(name for name, count in Counter(header).items() if count > 1))
 
 

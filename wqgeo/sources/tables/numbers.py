@@ -16,7 +16,7 @@ NO_VALUE = (
 )
 
 # Cells that can be read with one decimal mark only: `12,5`, `0,125`, `1.234,5` and `1.234.567`.
-_PROOF = r"^[-+<> ]*(\d*{d}(\d{{1,2}}|\d{{4,}})([eE].*)?|(0|\d{{4,}}|){d}\d+|\d+{t}\d{{3}}[.,]\d+)$"
+_PROOF = r"^[-+<> ]*([\d\s']*{d}(\d{{1,2}}|\d{{4,}})([eE].*)?|(0|\d{{4,}}|){d}\d+|\d+({t}\d{{3}})+({t}\d{{3}}|{d}\d+))$"
 _GROUPED = r"^[-+]?\d{{1,3}}([{t} ']\d{{3}})+({d}\d*)?$"
 _MARKS = {".": {"d": r"\.", "t": ","}, ",": {"d": ",", "t": r"\."}}
 
@@ -53,20 +53,29 @@ def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
     text = pl.col(cells.name).str.normalize("NFKC").str.replace("−", "-", literal=True)
     thousands = _MARKS[mark]["t"]
     ungrouped = text.str.replace_all(f"[{thousands} ']", "")
-    plain = pl.when(text.str.contains(_GROUPED.format(**_MARKS[mark]))).then(ungrouped)
-    plain = plain.when(~text.str.contains(thousands)).then(text)
+    grouped = text.str.contains(_GROUPED.format(**_MARKS[mark]))
+    plain = pl.when(grouped).then(ungrouped).when(~text.str.contains(thousands)).then(text)
     return cells.to_frame().select(plain.str.replace(",", ".").cast(pl.Float64, strict=False)).to_series()
+
+
+def _is_no_value(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
+    return cells.cast(pl.String).str.to_lowercase().is_in([*NO_VALUE, *(word.lower() for word in missing)])
+
+
+def holds_words(cells: pl.Series, missing: Sequence[str]) -> bool:
+    """Whether a column is remarks: it has text, and no cell begins like a number."""
+    if cells.dtype != pl.String or cells.str.contains(r"^[-+<>.,]*\d").any():
+        return False
+    return not _is_no_value(cells, missing).all()
 
 
 def read_numbers(table: Table, cells: pl.Series, mark: str, missing: Sequence[str] = ()) -> pl.Series:
     """Cells as floats, null where they mark a missing value. Any other text is an error."""
     numbers = to_numbers(cells, mark)
     if numbers.null_count() > cells.null_count():
-        words = [*NO_VALUE, *(word.lower() for word in missing)]
-        text = cells.cast(pl.String)
         table.refuse(
-            numbers.is_null() & ~text.str.to_lowercase().is_in(words),
-            text,
+            numbers.is_null() & ~_is_no_value(cells, missing),
+            cells,
             f"'{{}}' in column '{cells.name}' is not a number. "
             "Correct it, or list it under `missing` if it means no value.",
         )

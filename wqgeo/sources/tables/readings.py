@@ -16,7 +16,7 @@ from wqgeo.core.variables import describe
 from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.clocks import to_utc
 from wqgeo.sources.tables.formats import read_table
-from wqgeo.sources.tables.numbers import decimal_mark, read_numbers
+from wqgeo.sources.tables.numbers import decimal_mark, holds_words, read_numbers
 from wqgeo.sources.tables.row_filter import kept_rows
 from wqgeo.sources.tables.table import LINE, STATION_NAMES, TIME_NAMES, Table, matching, split_units
 from wqgeo.sources.tables.time_text import parse_times
@@ -89,13 +89,13 @@ def _value_columns(table: Table, source: Observations, others: list[str]) -> Ite
             *table.candidates(quoted or bare for quoted, bare in filtered if not bare.isdecimal()),
         ]
         for header in table.columns:
-            if header not in others:
+            if header not in others and not holds_words(table.rows[header], source.missing):
                 yield _Column(table.column(header), source.variable, station=header)
     elif source.parameter and source.value:
         parameters = table.rows[table.column(source.parameter)].cast(pl.String)
         present = parameters.drop_nulls().unique().to_list()
         for name, measured in source.variables.items():
-            if found := matching(name, present):
+            if found := [spelling for spelling in present if matching(name, [spelling])]:
                 yield _Column(table.column(source.value), measured, rows=parameters.is_in(found).fill_null(False))
     else:
         yield from (_Column(table.column(name), measured) for name, measured in source.variables.items())

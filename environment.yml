@@ -1,0 +1,34 @@
+# From the root of a clone: conda env create -f environment.yml
+name: wqgeo
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - dask-core>=2025.1
+  - filelock>=3.16
+  - fsspec>=2025.1
+  - geopandas>=1.1
+  - jinja2>=3.1
+  - matplotlib-base>=3.9
+  - netcdf4>=1.7
+  - numpy>=2
+  - pandas>=3
+  - pint>=0.24
+  - pyarrow>=18
+  - pydantic>=2.10
+  - pytorch>=2.6
+  - pyyaml>=6
+  - rasterio>=1.4
+  - rich>=13
+  - rioxarray>=0.19
+  - safetensors>=0.5
+  - scipy>=1.14
+  - shapely>=2.1
+  - timm>=1.0.15
+  - typer>=0.16
+  - xarray>=2025.9
+  - zarr>=3.1
+  - pip
+  - pip:
+      - --editable .  # also brings polars and exactextract, whose conda-forge builds lag

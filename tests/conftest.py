@@ -1,0 +1,37 @@
+import logging
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import Project
+
+from wqgeo.cli.main import main
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data, which is not part of the project."""
+    if not os.environ.get("WQGEO_TEST_DATA"):
+        pytest.skip("WQGEO_TEST_DATA is not set")
+    return Path(os.environ["WQGEO_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run the command line in this process; gives the exit status, standard output and standard error."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["wqgeo", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    yield run
+    log = logging.getLogger("wqgeo")
+    log.handlers, log.propagate = [], True
