@@ -50,9 +50,9 @@ def test_run_with_stale_readings_exits_with_3_and_nothing_stays_clear(tmp_path, 
     assert stations.status.tolist() == ["no_data"] * 3
 
 
-def test_build_and_map_never_import_torch(tmp_path):
+def test_check_build_and_map_never_import_torch(tmp_path):
     river_project(tmp_path, TINY_XFMNET)
-    for name in ("build", "map"):
+    for name in ("check", "build", "map"):
         words = [sys.executable, "-X", "importtime", "-m", "wqgeo", name, tmp_path]
         imported = subprocess.run(words, capture_output=True, text=True, check=True).stderr.split()
         assert ("zarr" in imported, "torch" in imported) == (True, False)

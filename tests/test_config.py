@@ -93,5 +93,5 @@ def test_patterns_capture_fields_in_any_folder(project, monkeypatch):
     monkeypatch.setenv("DATA", folder)
     pattern = "${DATA}/{time:%Y/%m}/{station}.*.{time:%d_%H%M}.tif"
     pipeline = load_pipeline(project.write("p.yaml", BASE), {"observations.0.path": pattern})
-    (file,) = find_files(pipeline.observations[0].path)
+    (file,) = find_files(pipeline.observations[0].path, project.out)
     assert (file.fields, file.time.isoformat()) == ({"station": "0042"}, "2021-03-04T06:00:00")

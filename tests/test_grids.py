@@ -136,7 +136,7 @@ def test_other_grids_are_averaged_on_their_own_cells(project):
 @pytest.mark.parametrize(
     ("units", "source", "message"),
     [
-        (None, {}, "Add `units`"),
+        (None, {}, "Add `product`, or `units`"),
         ("dBZ", {}, "cannot convert 'dBZ'"),
         ("mm", {"interval": None, "stamp": None}, "Add `interval`.* and `stamp`"),
         ("mm", {"stamp": None}, "Add `stamp`"),

@@ -81,3 +81,13 @@ def test_a_failure_part_way_keeps_the_old_cube(project):
     with pytest.raises(WqgeoError, match=r"rain2\.nc"):
         project.build()
     assert snapshot(project.out) == before
+
+
+def test_a_cube_that_began_with_one_step_keeps_its_times_and_labels(project):
+    project.read("time,station,do\n2021-01-01 00:00,A,1\n2021-01-01 00:00,B,2\n")
+    later = "time,station,do\n2021-01-01 08:00,B,20\n2021-01-01 08:00,A,10\n"
+    for name in ("readings2.csv", "readings3.csv"):
+        project.write(name, later)
+        cube = project.build(observations=[project.settings["observations"][0] | {"path": "readings*.csv"}])
+        assert list(cube.time.values) == list(hours(3, step="4h"))
+        assert cube.dissolved_oxygen.fillna(0).values.T.tolist() == [[1, 0, 10], [2, 0, 20]]

@@ -66,7 +66,7 @@ REFUSED = {
     "unquoted decimal comma": (CLEAN.replace("8.5", "8,5"), "line 2: has more cells"),
     "totals": (CLEAN + "Total,,25.75\n", "line 5"),
     "stray quote": (CLEAN.replace("B,", '"B,'), "line 4: a quotation mark"),
-    "two values": (CLEAN + "2021-01-02 00:00,007,9\n", r"two values.*8.5 \(.*line 2\) and 9 \(.*line 5\)"),
+    "two values": (CLEAN + "2021-01-02 00:00,007,9\n", r"line 2 \(8.5\): .*two values.*line 5 \(9\)"),
     "two columns of one name": ("time,station,do,do\n2021-01-02 00:00,A,1,2\n", "more than one column"),
     "saturation": (CLEAN.replace("do\n", "do (%)\n"), "cannot convert '%' to mg/L"),
     "no such column": (CLEAN.replace("do\n", "dox\n"), "no column 'do'. Did you mean 'dox'"),
@@ -98,7 +98,8 @@ def test_wide_table(project):
 
 
 def test_table_with_a_row_for_each_parameter(project):
-    text = "time,site,what,result,unit\n2021-01-02 00:00,A,Temp,50,degF\n2021-01-02 04:00,A,temp,11,degC\n2021-01-02 00:00,A,colour,red,\n"
+    rows = ["00:00,A,Temp,50,degF", "04:00,A,temp,11,degC", "00:00,A,colour,red,"]
+    text = "time,site,what,result,unit\n" + "".join(f"2021-01-02 {row}\n" for row in rows)
     cube = project.read(text, parameter="what", value="result", unit="unit", variables={"temp": "water_temperature"})
     assert cube.water_temperature.values.ravel().tolist() == [10, 11]
 
@@ -157,7 +158,8 @@ def test_the_first_time_format_that_fits_wins(project):
     ],
 )
 def test_keep(project, keep, mean):
-    text = "time,station,do,flag,site type\n2021-01-02 00:00,A,1,0,river\n2021-01-02 01:00,A,2,150,river\n2021-01-02 02:00,A,4,,\n"
+    rows = ["00:00,A,1,0,river", "01:00,A,2,150,river", "02:00,A,4,,"]
+    text = "time,station,do,flag,site type\n" + "".join(f"2021-01-02 {row}\n" for row in rows)
     assert project.read(text, keep=keep).dissolved_oxygen.item() == mean
 
 

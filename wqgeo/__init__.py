@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from wqgeo.cube.store import open_cube
     from wqgeo.workflows.backtest import backtest
     from wqgeo.workflows.build import build
+    from wqgeo.workflows.check import check
     from wqgeo.workflows.demo import demo
     from wqgeo.workflows.forecast import forecast, run
     from wqgeo.workflows.init import init
@@ -23,6 +24,7 @@ __all__ = [
     "WqgeoError",
     "backtest",
     "build",
+    "check",
     "demo",
     "forecast",
     "init",

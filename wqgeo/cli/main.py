@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import wqgeo
-from wqgeo.cli.printing import show_log, show_scores
+from wqgeo.cli.printing import show_check, show_log, show_scores
 from wqgeo.core.errors import WqgeoError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 HERE = Path()
 Pipeline = Annotated[Path, typer.Argument(help="The pipeline file, or a folder that holds pipeline.yaml.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: out/<name>/ beside the pipeline file.")]
+ReadyCube = Annotated[str | None, typer.Option(metavar="URL", help="Use this cube as it is, and build none.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Replace a setting.")]
 
 
@@ -58,20 +59,35 @@ def init(
 
 
 @app.command()
-def build(pipeline: Pipeline = HERE, out: Out = None, settings: Settings = None) -> None:
+def check(pipeline: Pipeline = HERE, out: Out = None, settings: Settings = None) -> None:
+    """Audit the inputs. The exit status is 2 if they would not build."""
+    report = wqgeo.check(pipeline, out=out, overrides=settings or ())
+    show_check(report)
+    if any(finding["severity"] == "error" for finding in report["findings"]):
+        raise typer.Exit(WqgeoError.exit_status)
+
+
+@app.command()
+def build(
+    pipeline: Pipeline = HERE,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a dask.distributed cluster.")] = None,
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
     """Create or update the cube."""
-    print(f"Cube: {wqgeo.build(pipeline, out=out, overrides=settings or ())}")
+    print(f"Cube: {wqgeo.build(pipeline, scheduler=scheduler, out=out, overrides=settings or ())}")
 
 
 @app.command()
 def train(
     pipeline: Pipeline = HERE,
     force: Annotated[bool, typer.Option("--force", help="Fit even if the same fit is saved.")] = False,
+    cube: ReadyCube = None,
     out: Out = None,
     settings: Settings = None,
 ) -> None:
     """Fit the model."""
-    print(f"Model: {wqgeo.train(pipeline, force=force, out=out, overrides=settings or ())}")
+    print(f"Model: {wqgeo.train(pipeline, force=force, cube=cube, out=out, overrides=settings or ())}")
 
 
 @app.command()
@@ -84,22 +100,28 @@ def backtest(
         str | None, typer.Option("--from", metavar="TIME", help="Default: the start of the test split.")
     ] = None,
     every: Annotated[str, typer.Option(metavar="DURATION", help="Between issue times; or a number of steps.")] = "1",
+    cube: ReadyCube = None,
     out: Out = None,
     settings: Settings = None,
 ) -> None:
     """Fit models on the past, forecast what followed, and score them."""
-    show_scores(wqgeo.backtest(pipeline, models=models, start=start, every=every, out=out, overrides=settings or ()))
+    show_scores(
+        wqgeo.backtest(pipeline, models=models, start=start, every=every, cube=cube, out=out, overrides=settings or ())
+    )
 
 
 @app.command()
 def forecast(
     pipeline: Pipeline = HERE,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Default: the end of the readings.")] = None,
+    cube: ReadyCube = None,
     out: Out = None,
     settings: Settings = None,
 ) -> None:
     """Forecast from the last step boundary at or before a time."""
-    print(f"Report: {wqgeo.forecast(pipeline, as_of=as_of, out=out, overrides=settings or ()) / 'report.html'}")
+    print(
+        f"Report: {wqgeo.forecast(pipeline, as_of=as_of, cube=cube, out=out, overrides=settings or ()) / 'report.html'}"
+    )
 
 
 @app.command("map")
@@ -112,11 +134,12 @@ def map_stations(pipeline: Pipeline = HERE, out: Out = None, settings: Settings 
 def run(
     pipeline: Pipeline = HERE,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")] = None,
+    cube: ReadyCube = None,
     out: Out = None,
     settings: Settings = None,
 ) -> None:
     """The morning job: build, train if needed, forecast, alert, report."""
-    print(f"Report: {wqgeo.run(pipeline, as_of=as_of, out=out, overrides=settings or ()) / 'report.html'}")
+    print(f"Report: {wqgeo.run(pipeline, as_of=as_of, cube=cube, out=out, overrides=settings or ()) / 'report.html'}")
 
 
 def main() -> None:

@@ -2,10 +2,12 @@
 
 import logging
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_ROWS = 40
 
 
 class _Lines(logging.Handler):
@@ -25,3 +27,16 @@ def show_scores(scores: "pd.DataFrame") -> None:
 
     print("Errors over all stations and leads, in each station's standard deviations:")
     print(headline(scores).to_string(index=False, float_format="%.4f"))
+
+
+def show_check(report: dict[str, Any]) -> None:
+    import pandas as pd
+
+    if report["coverage"]:
+        table = pd.DataFrame(report["coverage"], dtype=object).drop(columns="steps")
+        table["coverage"] = table["coverage"].map("{:.0%}".format)
+        print(table.to_string(index=False, max_rows=MAX_ROWS, na_rep="-"), end="\n\n")
+    for finding in report["findings"]:
+        print("{severity} [{code}] {place}: {message}\n    {remedy}".format(**finding))
+    severities = [finding["severity"] for finding in report["findings"]]
+    print(f"{severities.count('error')} errors, {severities.count('warning')} warnings")

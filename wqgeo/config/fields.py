@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -85,6 +85,14 @@ def _length(text: str) -> int:
     return seconds
 
 
+def _interval(text: str) -> int | str:
+    return text if text == "month" else _length(text)
+
+
+def _signed(text: str) -> int:
+    return -parse_duration(text[1:]) if text.startswith("-") else parse_duration(text)
+
+
 def _span(text: str) -> None:
     if not (text.isdecimal() and int(text) > 0):
         _length(text)
@@ -128,9 +136,12 @@ def _resolve_pattern(text: str, info: ValidationInfo) -> str:
 
 Duration = Annotated[int, BeforeValidator(_checked(parse_duration, keep_text=False))]
 Length = Annotated[int, BeforeValidator(_checked(_length, keep_text=False))]
+Interval = Annotated[int | Literal["month"], BeforeValidator(_checked(_interval, keep_text=False))]
+SignedDuration = Annotated[int, BeforeValidator(_checked(_signed, keep_text=False))]
 LengthText = Annotated[str, BeforeValidator(_checked(_length))]
 Span = Annotated[str, BeforeValidator(_checked(_span))]  # a duration, or a whole number of steps
 Zone = Annotated[str, BeforeValidator(_checked(parse_zone))]
+GridZone = Annotated[str, BeforeValidator(_checked(lambda text: text == "local" or parse_zone(text)))]
 Time = Annotated[str, BeforeValidator(_checked(lambda text: parse_moment(text, parse_zone("UTC"))))]
 Name = Annotated[str, AfterValidator(_plain_name)]
 File = Annotated[Path, BeforeValidator(resolve_file)]

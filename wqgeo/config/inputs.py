@@ -1,10 +1,27 @@
 """The sections that describe input files."""
 
+import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from wqgeo.config.fields import Duration, File, Length, Name, Pattern, Section, Several, Time, Zone
+from wqgeo.config.fields import (
+    Duration,
+    File,
+    GridZone,
+    Interval,
+    Length,
+    Name,
+    Pattern,
+    Section,
+    Several,
+    SignedDuration,
+    Time,
+    Zone,
+)
+from wqgeo.config.products import PRODUCTS
+from wqgeo.core.errors import suggestion
+from wqgeo.core.steps import DAY
 from wqgeo.core.variables import VARIABLES
 
 Aggregate = Literal["mean", "min", "max", "sum"]
@@ -17,6 +34,7 @@ class Measured(Section):
     name: Name
     units: str | None = None
     aggregate: Aggregate | None = None
+    flag: str | None = None  # a column of QARTOD codes
 
     @classmethod
     def from_text(cls, text: str) -> Any:
@@ -40,18 +58,41 @@ class StationKey(Section):
     id: str | None = None
 
 
-class TextOptions(Section):
-    """How a delimited text file is written, where the file cannot say so itself."""
+class TableOptions(Section):
+    """How a table is written, where the file cannot say so itself."""
 
-    encoding: str = "utf-8-sig"
+    format: str | None = None
+    encoding: str | None = None
     decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
 
 
-class Observations(TextOptions):
+class Service(Section):
+    """A web service. Its replies are kept as files, and fetched again while they may still change."""
+
+    server: str = Field(pattern=r"^https?://\S+$")
+    start: Time | None = None
+    refresh: Duration = 600
+    settles_after: Duration = 90 * DAY
+
+
+class Erddap(Service):
+    dataset: str = Field(pattern=r"^[\w.-]+$")
+    constraints: dict[str, str] = Field(default_factory=dict)
+
+
+class Usgs(Service):
+    server: str = Field("https://api.waterdata.usgs.gov/ogcapi/v1", pattern=r"^https?://\S+$")
+    sites: Several[str] = Field(min_length=1)
+    collection: Literal["continuous", "daily"] = "continuous"
+
+
+class Observations(TableOptions):
     """Station tables that share one layout."""
 
-    path: Several[Pattern] = Field(min_length=1)
-    format: str | None = None
+    path: Several[Pattern] = Field(default_factory=list)
+    erddap: Erddap | None = None
+    usgs: Usgs | None = None
     timezone: Zone | None = None
     time: Several[str] = Field(default_factory=list)
     time_format: Several[str] = Field(default_factory=list)
@@ -68,6 +109,9 @@ class Observations(TextOptions):
     interval: Length | None = None
     stamp: Stamp = "start"
     latency: Duration = 0
+    depth: Several[float] = Field(default_factory=list, max_length=2)
+    censored: Literal["half", "limit", "zero", "drop"] = "half"
+    drop_interpolated: bool = False
 
     @field_validator("station", mode="before")
     @classmethod
@@ -81,10 +125,10 @@ class Observations(TextOptions):
 
     @model_validator(mode="after")
     def _one_layout(self) -> Self:
-        if bool(self.variables) == bool(self.variable):
-            raise ValueError(
-                "give either `variables: {column: name}`, or `variable: name` for a table with a column per station."
-            )
+        if sum(map(bool, (self.path, self.erddap, self.usgs))) != 1:
+            raise ValueError("give one of `path`, `erddap` and `usgs`.")
+        if self.variables and self.variable:
+            raise ValueError("give `variables: {column: name}`, or `variable: name` for a wide table, not both.")
         if bool(self.parameter) != bool(self.value) or (self.parameter and self.variable):
             raise ValueError("`parameter` and `value` go together, with `variables: {parameter: name}`.")
         return self
@@ -97,13 +141,19 @@ class Observations(TextOptions):
 class Grid(Section):
     """Raster files of one quantity."""
 
-    path: Several[Pattern] = Field(min_length=1)
+    path: Several[Pattern] = Field(default_factory=list)
+    erddap: Erddap | None = None
+    product: str | None = None
     format: str | None = None
-    variable: str | None = None
+    variable: Several[str] = Field(default_factory=list)  # the first that a file has
     units: str | None = None
-    interval: Length | None = None
-    stamp: Stamp | None = None
-    timezone: Zone | None = None
+    interval: Interval | None = None
+    stamp: Literal["start", "end", "date"] | None = None
+    day_start: SignedDuration = 0  # with `stamp: date`: where the date's period begins, from its midnight
+    timezone: GridZone | None = None
+    name_time: Several[str] = Field(default_factory=list)
+    accumulated: bool = False
+    issued: str | None = None
     nodata: Several[float] = Field(default_factory=list)
     crs: str | None = None
     start: Time | None = None
@@ -112,8 +162,29 @@ class Grid(Section):
     aggregate: Aggregate | None = None
     latency: Duration = 0
 
+    @model_validator(mode="before")
+    @classmethod
+    def _preset(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not data.get("product"):
+            return data
+        name = re.sub(r"[\W_]", "", str(data["product"]).lower())
+        for product, preset in PRODUCTS.items():
+            if product.replace("_", "") == name:
+                return preset | {key: value for key, value in data.items() if value is not None} | {"product": product}
+        raise ValueError(f"unknown product '{data['product']}'. {suggestion(name, PRODUCTS)}")
 
-class Stations(TextOptions):
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.path) == bool(self.erddap) or (self.erddap and not self.variable):
+            raise ValueError("give `path`, or `erddap` and `variable`.")
+        return self
+
+    @property
+    def is_forecast(self) -> bool:
+        return self.issued is not None or any("{issued:" in pattern for pattern in self.path)
+
+
+class Stations(TableOptions):
     """The station catalogue."""
 
     path: File
@@ -141,7 +212,11 @@ class Catchments(Section):
 
 
 class Limits(Section):
-    """Readings outside these, in the cube's units, are rejected."""
+    """One variable's quality tests, in the cube's units."""
 
     min: float | None = None
     max: float | None = None
+    spike: float | None = Field(None, gt=0)
+    rate: float | None = Field(None, gt=0)  # for each hour
+    flat_line: Length = Field(DAY, le=7 * DAY)
+    reject: Several[Literal["spike", "rate", "flat_line", "interpolated", "suspect"]] = Field(default_factory=list)

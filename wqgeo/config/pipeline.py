@@ -10,6 +10,7 @@ from wqgeo.config.fields import Length, LengthText, Name, Section, Several, Span
 from wqgeo.config.inputs import Catchments, Grid, Limits, Observations, Stations
 from wqgeo.core.errors import WqgeoError, listing, suggestion
 from wqgeo.core.steps import format_duration, parse_duration, parse_moment, parse_zone
+from wqgeo.core.variables import VARIABLES
 
 
 def count_steps(span: str, step: int) -> int:
@@ -129,8 +130,10 @@ class Pipeline(Section):
         return parse_zone(self.timezone)
 
     @property
-    def measured_names(self) -> list[str]:
-        return list(dict.fromkeys(measured.name for source in self.observations for measured in source.measured))
+    def _possible_variables(self) -> list[str]:
+        """A source that names no variables gets them from its format, which may give any canonical one."""
+        lists = ([measured.name for measured in source.measured] or list(VARIABLES) for source in self.observations)
+        return list(dict.fromkeys(name for names in lists for name in names))
 
     @property
     def forecast_step(self) -> str:
@@ -143,11 +146,14 @@ class Pipeline(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        series = [*self.measured_names, *(f"catchment_{grid}" for grid in self.grids)]
+        series = [
+            *self._possible_variables,
+            *(f"catchment_{grid}" for grid in self.grids if not self.grids[grid].is_forecast),
+        ]
         targets = self.forecast.targets if self.forecast else []
         references = [
-            *(("quality", name, self.measured_names) for name in self.quality or {}),
-            *(("forecast.targets", name, self.measured_names) for name in targets),
+            *(("quality", name, self._possible_variables) for name in self.quality or {}),
+            *(("forecast.targets", name, self._possible_variables) for name in targets),
             *(("forecast.inputs", name, series) for name in (self.forecast.inputs if self.forecast else [])),
             *(("alerts", alert.variable, targets) for alert in self.alerts if self.forecast),
         ]

@@ -1,14 +1,22 @@
 """Errors that are the user's to fix, and helpers for wording them."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from lzma import LZMAError
+from tarfile import TarError
+from zipfile import BadZipFile
 
 
 class WqgeoError(Exception):
     """A mistake in the inputs or settings. The message names the file, the place and the remedy."""
 
     exit_status = 2
+
+    def __init__(self, message: str, code: str = "bad_input", stations: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.code, self.stations = code, tuple(stations)  # what `check` reports it as, and whom it concerns
 
 
 class StaleDataError(WqgeoError):
@@ -38,7 +46,8 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except WqgeoError as error:
-        raise type(error)(f"{place}: {error}") from error.__cause__
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 @contextmanager
@@ -47,7 +56,7 @@ def reading(path: object, kind: str) -> Iterator[None]:
     with located(path):
         try:
             yield
-        except (OSError, EOFError, ValueError, RuntimeError) as error:
+        except (OSError, EOFError, ValueError, RuntimeError, BadZipFile, TarError, LZMAError, zlib.error) as error:
             reason = str(error).strip().partition("\n")[0].rstrip(".")
             raise WqgeoError(
                 f"cannot be read as {kind} ({reason}). Check that the file is whole and of that kind."

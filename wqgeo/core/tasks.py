@@ -1,23 +1,103 @@
-"""Running independent tasks on Dask."""
+"""Running independent tasks on Dask: on this machine's threads, or on the cluster of the current client."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
 
-import dask
-from dask.callbacks import Callback
-
+from wqgeo.core.errors import WqgeoError
 from wqgeo.core.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+CONNECT_SECONDS = 15
+MAX_THREADS = 4  # each holds a block in memory, and Python's lock leaves little to gain from more
 
 
 def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[first : first + size] for first in range(0, len(items), size)]
 
 
+@contextmanager
+def on_scheduler(address: str | None) -> Iterator[None]:
+    """Send tasks to a dask.distributed scheduler, if one is named. Its workers must see the same files."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise WqgeoError('--scheduler needs the `cluster` extra: pip install ".[cluster]" in a clone.') from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise WqgeoError(
+            f"--scheduler: cannot reach {address} ({error}). Check the address and that it runs."
+        ) from None
+    with client:
+        yield
+
+
+def _current_client() -> Any:
+    try:
+        return sys.modules["distributed"].default_client()
+    except (KeyError, ValueError):
+        return None
+
+
+@dataclass(frozen=True)
+class _Failure:
+    error: Exception
+
+
+def _outcome(task: Callable[[], Result]) -> Result | _Failure:
+    try:
+        return task()
+    except Exception as error:
+        return _Failure(error)
+
+
+def _on_threads(tasks: Sequence[Callable[[], Any]], advance: Callable[[], None]) -> list[Any]:
+    from dask import threaded
+    from dask.system import CPU_COUNT
+
+    failed = threading.Event()
+
+    def run(index: int) -> Any:
+        outcome = None if failed.is_set() else _outcome(tasks[index])
+        if isinstance(outcome, _Failure):
+            failed.set()
+        advance()
+        return outcome
+
+    graph = {("task", index): (partial(run, index),) for index in range(len(tasks))}
+    try:
+        return list(threaded.get(graph, list(graph), num_workers=min(CPU_COUNT, MAX_THREADS)))
+    finally:
+        failed.set()
+
+
+def _on_cluster(client: Any, tasks: Sequence[Callable[[], Any]], advance: Callable[[], None]) -> list[Any]:
+    from distributed import as_completed
+
+    futures = client.map(_outcome, tasks, pure=False)
+    for _ in as_completed(futures):
+        advance()
+    return client.gather(futures)
+
+
 def run_tasks(tasks: Sequence[Callable[[], Result]], description: str) -> list[Result]:
-    """Run each task once on Dask's current scheduler, and return the results in order."""
-    delayed = [dask.delayed(task, pure=False, traverse=False)() for task in tasks]
-    with progress(description, len(tasks)) as advance, Callback(posttask=lambda *_: advance()):
-        return list(dask.compute(*delayed))
+    """Run each task once, and return the results in order. A failure is raised only when nothing is still writing."""
+    if not tasks:
+        return []
+    client = _current_client()
+    with progress(description, len(tasks)) as advance:
+        outcomes = _on_cluster(client, tasks, advance) if client else _on_threads(tasks, advance)
+    for outcome in outcomes:
+        if isinstance(outcome, _Failure):
+            raise outcome.error
+    return outcomes

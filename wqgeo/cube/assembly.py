@@ -2,80 +2,125 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import tzinfo
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from wqgeo.config.inputs import Grid
+from wqgeo.config.pipeline import Pipeline
 from wqgeo.core.errors import WqgeoError, listing, located
+from wqgeo.core.findings import Findings
 from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.steps import parse_moment, standard_offset
+from wqgeo.cube.extent import readings_span, time_axes
+from wqgeo.cube.forecast_layer import forecast_layer
 from wqgeo.cube.grid_layer import PlacedGrid, grid_layer
-from wqgeo.cube.layers import Layer
-from wqgeo.geo.catchments import Catchment
-from wqgeo.geo.stations import Station
-from wqgeo.geo.weights import Box, place
+from wqgeo.cube.layers import Axes, Layer
+from wqgeo.cube.staging import StagedFile, stage_readings
+from wqgeo.cube.station_layer import station_layer
+from wqgeo.cube.store import Contents
+from wqgeo.geo.catchments import Catchment, read_catchments
+from wqgeo.geo.stations import Catalogue, Station, read_catalogue
+from wqgeo.geo.weights import Placement, area_of_interest, place
 from wqgeo.sources.grids.cells import Cells
 from wqgeo.sources.grids.frames import Frames, list_frames, open_grid
 from wqgeo.sources.grids.values import quantity_of
+from wqgeo.sources.locating import Locator
 
 RESERVED_NAMES = (
-    "time",
-    "local_time",
-    "station",
-    "station_name",
-    "lon",
-    "lat",
-    "x",
-    "y",
-    "spatial_ref",
-    "quantile",
-    "lead",
+    *("time", "local_time", "issue_time", "valid_time", "lead", "quantile"),
+    *("station", "station_name", "lon", "lat", "x", "y", "spatial_ref"),
 )
 
 
-def list_grids(grids: Mapping[str, Grid], zone: tzinfo, cache: Path) -> dict[str, Frames]:
-    """The frames of each grid; `precipitation` comes first, so that its dimensions are plain y and x."""
-    frames = {}
-    for name in sorted(grids, key=lambda name: name != "precipitation"):
+@dataclass(frozen=True)
+class Inputs:
+    """A pipeline's files, found and listed."""
+
+    pipeline: Pipeline
+    files: list[StagedFile]
+    resolved: dict[str, Station]  # by the ids that the files use
+    catchments: dict[str, Catchment]
+    frames: dict[str, Frames]
+    axes: Axes
+
+    @property
+    def stations(self) -> list[Station]:
+        by_id = {station.id: station for station in self.resolved.values()}
+        return [by_id[identifier] for identifier in sorted(by_id)]
+
+
+def find_inputs(pipeline: Pipeline, locator: Locator, findings: Findings, issue_time: int | None = None) -> Inputs:
+    """With `issue_time`, the cube also covers the frames between the last reading and that time."""
+    zone, section = pipeline.zone, pipeline.cube
+    catalogue, sources = Catalogue(), []
+    with findings.attempt():
+        catalogue = read_catalogue(pipeline.stations)
+    for index, source in enumerate(pipeline.observations):
+        with findings.attempt(), located(f"observations.{index}"):
+            limits = (parse_moment(moment, zone) if moment else None for moment in (section.start, section.end))
+            sources.append(locator.tables(source, *limits))
+    files = stage_readings(sources, zone, locator.cache / "readings", findings)
+    start, end = readings_span(files, section, zone)
+    positions = {station: position for file in reversed(files) for station, position in file.positions.items()}
+    resolved = catalogue.resolve(sorted({station for file in files for station in file.stations}), positions)
+    inputs = Inputs(pipeline, files, resolved, {}, {}, time_axes(section, zone, start, end))
+
+    if pipeline.grids:
+        with findings.attempt():
+            inputs.catchments.update(read_catchments(pipeline.catchments, inputs.stations))
+    wanted_end = end if section.end else max(end, issue_time or end)
+    # `precipitation` comes first, so that its dimensions are plain y and x.
+    for name in sorted(pipeline.grids, key=lambda name: name != "precipitation"):
+        with findings.attempt(), located(f"grids.{name}"):
+            grid = pipeline.grids[name]
+            found = locator.grids(grid, start, wanted_end, area_of_interest(inputs.catchments, section.bounds))
+            inputs.frames[name] = list_frames(found, grid, zone, locator.cache / "frames" / f"{name}.json")
+    ends = [int(frames.ends[-1]) for name, frames in inputs.frames.items() if not pipeline.grids[name].is_forecast]
+    return replace(inputs, axes=time_axes(section, zone, start, max(end, min(wanted_end, max(ends, default=end)))))
+
+
+def _placement(cells: Cells, inputs: Inputs, findings: Findings, name: str) -> Placement:
+    try:
         with located(f"grids.{name}"):
-            frames[name] = list_frames(grids[name], zone, cache / f"{name}.json")
-    return frames
+            return place(cells, inputs.stations, inputs.catchments, inputs.pipeline.cube.bounds)
+    except WqgeoError as error:
+        if not error.stations:
+            raise
+        findings.error(error)
+        inside = {station: found for station, found in inputs.catchments.items() if station not in error.stations}
+        return place(cells, inputs.stations, inside, inputs.pipeline.cube.bounds)
 
 
-def grid_layers(
-    grids: Mapping[str, Grid],
-    frames: Mapping[str, Frames],
-    stations: Sequence[Station],
-    catchments: Mapping[str, Catchment],
-    bounds: Box | None,
-) -> list[Layer]:
+def _grid_layers(inputs: Inputs, findings: Findings) -> list[Layer]:
     layers: list[Layer] = []
     geometries: list[tuple[Cells, str]] = []
-    placements = {}
-    for name, found in frames.items():
-        with located(f"grids.{name}"):
-            with open_grid(found.paths[0], grids[name]) as file:
-                cells, units = file.cells(), file.units()
+    placements: dict[str, Placement] = {}
+    forecasts = 0
+    for name, frames in inputs.frames.items():
+        section = inputs.pipeline.grids[name]
+        with findings.attempt():
+            with located(f"grids.{name}"):
+                with open_grid(frames.paths[0], section) as file:
+                    cells, units = file.cells(), file.units()
+                quantity = quantity_of(name, section, units)
             if (key := fingerprint(*cells.identity)) not in placements:
-                placements[key] = place(cells, stations, catchments, bounds)
-            grid = PlacedGrid(grids[name], quantity_of(name, grids[name], units), placements[key])
-        stored = grid.placement.stored
-        same = (suffix for other, suffix in geometries if other.shape == stored.shape and other.locate(stored))
-        suffix = next(same, f"_{name}" if geometries else "")
-        geometries.append((stored, suffix))
-        layers.append(grid_layer(grid, found, suffix))
+                placements[key] = _placement(cells, inputs, findings, name)
+            stored = placements[key].stored
+            same = (suffix for other, suffix in geometries if other.shape == stored.shape and other.locate(stored))
+            grid = PlacedGrid(section, quantity, placements[key], next(same, f"_{name}" if geometries else ""))
+            geometries.append((stored, grid.suffix))
+            if section.is_forecast:
+                layers.append(forecast_layer(grid, frames, inputs.axes, f"_{name}" if forecasts else ""))
+                forecasts += 1
+            else:
+                layers.append(grid_layer(grid, frames, inputs.axes))
     return layers
 
 
-def station_coordinates(stations: Sequence[Station]) -> dict[str, Any]:
+def _station_coordinates(stations: Sequence[Station]) -> dict[str, Any]:
     coordinates: dict[str, Any] = {
-        "station": (
-            "station",
-            np.array([station.id for station in stations], object),
-            {"cf_role": "timeseries_id"},
-        ),
+        "station": ("station", np.array([station.id for station in stations], object), {"cf_role": "timeseries_id"}),
         "station_name": ("station", np.array([station.name for station in stations], object)),
     }
     for key, name, units in (("lon", "longitude", "degrees_east"), ("lat", "latitude", "degrees_north")):
@@ -84,8 +129,16 @@ def station_coordinates(stations: Sequence[Station]) -> dict[str, Any]:
     return coordinates
 
 
-def refuse_name_clashes(layers: Sequence[Layer]) -> None:
+def plan_contents(inputs: Inputs, attributes: Mapping[str, Any], findings: Findings) -> Contents:
+    pipeline, stations = inputs.pipeline, inputs.stations
+    position = {station.id: index for index, station in enumerate(stations)}
+    columns = {name: position[station.id] for name, station in inputs.resolved.items()}
+    layers = [station_layer(inputs.files, columns, pipeline.quality, inputs.axes), *_grid_layers(inputs, findings)]
+
     # Case is ignored because each array is a folder.
-    names = Counter([*RESERVED_NAMES, *(array.name.casefold() for layer in layers for array in layer.arrays)])
+    arrays = (array for layer in layers for array in layer.groups[pipeline.cube.steps[0]].arrays)
+    names = Counter([*RESERVED_NAMES, *(array.name.casefold() for array in arrays)])
     if clashes := [name for name, count in names.items() if count > 1]:
         raise WqgeoError(f"the name {listing(clashes, 1)} is taken twice in the cube. Rename the variable or the grid.")
+    attributes = {**attributes, "utc_offset_seconds": standard_offset(pipeline.zone)}
+    return Contents(inputs.axes, layers, _station_coordinates(stations), attributes)

@@ -25,12 +25,12 @@ YEAR = 365 * DAY
 
 def readings_span(files: Sequence[StagedFile], section: Cube, zone: tzinfo) -> tuple[int, int]:
     """`start` and `end` as the pipeline sets them, or else as the readings do."""
-    firsts = [file.first for file in files if file.first is not None]
-    if not firsts:
+    if not (firsts := [file.first for file in files if file.rows]):
+        place = files[0].origin if files else "observations"
         raise WqgeoError(
-            f"{files[0].origin}: no station file holds a reading. Check the files, `variables` and `keep`."
+            f"{place}: no station file holds a reading. Check the files, `variables` and `keep`.", "no_readings"
         )
-    last = max(file.end for file in files if file.end is not None)
+    last = max(file.end for file in files if file.rows)
     start = parse_moment(section.start, zone) if section.start else min(firsts)
     end = parse_moment(section.end, zone) if section.end else last
     origins = {int(period): file.origin for file in files for period in file.periods(start, end)}
@@ -46,7 +46,8 @@ def readings_span(files: Sequence[StagedFile], section: Cube, zone: tzinfo) -> t
         stray = periods[gaps[0] + (gaps[0] + 1 > len(periods) / 2 - 0.5)]
         raise WqgeoError(
             f"{origins[stray]}: a reading near {format_moment(stray * PERIOD + PERIOD // 2, UTC)[:7]} is over "
-            f"{MAX_GAP_YEARS} years from the others. Correct its date, or set cube.start and cube.end."
+            f"{MAX_GAP_YEARS} years from the others. Correct its date, or set cube.start and cube.end.",
+            "stray_date",
         )
     return start, end
 

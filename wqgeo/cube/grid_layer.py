@@ -1,5 +1,6 @@
 """Frames into steps, and their catchment means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from wqgeo.config.inputs import Grid
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.steps import TimeAxis
 from wqgeo.core.variables import describe
-from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_array, span
+from wqgeo.cube.layers import Array, Axes, BlockValues, Layer, delay_array, span, time_layer
 from wqgeo.cube.station_layer import CELL_METHODS
 from wqgeo.geo.weights import Placement
 from wqgeo.sources.grids.cells import Cells
@@ -69,12 +70,13 @@ class PlacedGrid:
     section: Grid
     quantity: Quantity
     placement: Placement
+    suffix: str  # tells its y and x from those of grids with other cells
 
-    def compute(self, frames: Frames, axes: Axes) -> BlockValues:
+    def steps(self, frames: Frames, axes: Axes) -> dict[str, tuple[dict[str, np.ndarray], np.ndarray]]:
+        """At each step: the grid and its catchment means, and how long after each row its last frame ends."""
         window, name = self.placement.window, self.quantity.name
-        totals = {
-            step: StepTotals(axis, int(np.prod(window.shape)), self.quantity.method) for step, axis in axes.items()
-        }
+        cells = int(np.prod(window.shape))
+        totals = {step: StepTotals(axis, cells, self.quantity.method) for step, axis in axes.items()}
         for batch, values in read_frames(frames, self.section, self.quantity, window):
             values = values.reshape(len(batch), -1)
             missing = np.isnan(values)
@@ -86,17 +88,43 @@ class PlacedGrid:
         place = window.locate(self.placement.stored)
         assert place is not None
         rows, columns = (slice(indices[0], indices[-1] + 1) for indices in place)
-        block = {}
+        results = {}
         for step, total in totals.items():
             values = total.values(self.section.min_coverage)
             means, coverage = catchment_means(values, self.placement.weights)
-            block[step] = {
-                name: values.reshape(-1, *window.shape)[:, rows, columns],
-                f"{name}_delay": total.overhang + self.section.latency,
-                f"catchment_{name}": means,
-                f"catchment_{name}_coverage": coverage,
-            }
-        return block
+            stored = values.reshape(-1, *window.shape)[:, rows, columns]
+            arrays = {name: stored, f"catchment_{name}": means, f"catchment_{name}_coverage": coverage}
+            results[step] = arrays, total.overhang
+        return results
+
+    def arrays(self, inner: dict[str, int]) -> list[Array]:
+        """What is stored. `inner` are the dimensions between the first and those of space."""
+        quantity, name, suffix = self.quantity, self.quantity.name, self.suffix
+        stations = inner | {"station": self.placement.weights.shape[0]}
+        cells = inner | dict(zip((f"y{suffix}", f"x{suffix}"), self.placement.stored.shape, strict=True))
+        attributes = {"cell_methods": f"time: {CELL_METHODS[quantity.method]}"}
+        attributes |= {"units": quantity.units} if quantity.units else {}
+        label = describe(name).label
+        return [
+            Array(name, cells, attributes=attributes | {"long_name": label, "grid_mapping": f"spatial_ref{suffix}"}),
+            delay_array(name, {}),
+            Array(f"catchment_{name}", stations, attributes=attributes | {"long_name": f"{label}, catchment mean"}),
+            Array(f"catchment_{name}_coverage", stations, fill=0, attributes={"long_name": "share of area with data"}),
+        ]
+
+    @property
+    def coordinates(self) -> dict[str, Any]:
+        return _coordinates(self.placement.stored, self.suffix)
+
+    @property
+    def settings(self) -> str:
+        return fingerprint(
+            self.section.model_dump(exclude={"path", "start", "end"}),
+            vars(self.quantity),
+            *self.placement.window.identity,
+            *self.placement.stored.identity,
+            *(getattr(self.placement.weights, part) for part in ("data", "indices", "indptr")),
+        )
 
 
 def _coordinates(cells: Cells, suffix: str) -> dict[str, Any]:
@@ -111,39 +139,18 @@ def _coordinates(cells: Cells, suffix: str) -> dict[str, Any]:
     }
 
 
-def grid_layer(grid: PlacedGrid, frames: Frames, suffix: str) -> Layer:
-    """A grid and its catchment means. `suffix` tells its y and x from those of grids with other cells."""
-    quantity, placement = grid.quantity, grid.placement
-    name, stations = quantity.name, {"station": placement.weights.shape[0]}
-    attributes = {"cell_methods": f"time: {CELL_METHODS[quantity.method]}"}
-    attributes |= {"units": quantity.units} if quantity.units else {}
-    label = describe(name).label
-    arrays = [
-        Array(
-            name,
-            dict(zip((f"y{suffix}", f"x{suffix}"), placement.stored.shape, strict=True)),
-            attributes=attributes | {"long_name": label, "grid_mapping": f"spatial_ref{suffix}"},
-        ),
-        delay_array(name, {}),
-        Array(f"catchment_{name}", stations, attributes=attributes | {"long_name": f"{label}, catchment mean"}),
-        Array(
-            f"catchment_{name}_coverage",
-            stations,
-            fill=0,
-            attributes={"long_name": "share of the area with data"},
-        ),
-    ]
-    settings = fingerprint(
-        grid.section.model_dump(exclude={"path", "start", "end"}),
-        vars(quantity),
-        *placement.window.identity,
-        *placement.stored.identity,
-        *(getattr(placement.weights, part) for part in ("data", "indices", "indptr")),
-    )
+def _compute(grid: PlacedGrid, frames: Frames, axes: Axes) -> BlockValues:
+    delay = f"{grid.quantity.name}_delay"
+    results = grid.steps(frames, axes).items()
+    return {step: arrays | {delay: overhang + grid.section.latency} for step, (arrays, overhang) in results}
 
-    def block(axes: Axes) -> Block:
-        used = frames.overlapping(*span(axes))
-        inputs = fingerprint(settings, used.signatures.tolist(), used.positions, used.starts, used.ends)
-        return Block(inputs, partial(grid.compute, used, axes))
 
-    return Layer(name, arrays, _coordinates(placement.stored, suffix), block, int(np.prod(placement.window.shape)))
+def grid_layer(grid: PlacedGrid, frames: Frames, axes: Axes) -> Layer:
+    settings = grid.settings
+
+    def plan(parts: Axes) -> tuple[str, Callable[[], BlockValues]]:
+        used = frames.overlapping(*span(parts))
+        return fingerprint(settings, used.identity), partial(_compute, grid, used, parts)
+
+    cells = int(np.prod(grid.placement.window.shape))
+    return time_layer(grid.quantity.name, grid.arrays({}), grid.coordinates, axes, cells, plan)

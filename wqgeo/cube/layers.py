@@ -1,6 +1,6 @@
 """A layer is a set of arrays that are computed together, one time block at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import lcm
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wqgeo.core.errors import WqgeoError
+from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.steps import DAY, TimeAxis, format_duration
 
 Axes = Mapping[str, TimeAxis]  # by step name; the first is the base step
@@ -21,7 +22,7 @@ MIN_BLOCK_STEPS = 512
 
 @dataclass(frozen=True)
 class Array:
-    """A stored array. Time is its first dimension; `shape` gives the others."""
+    """A stored array. Its group gives its first dimension, and `shape` the others."""
 
     name: str
     shape: dict[str, int]
@@ -35,38 +36,63 @@ class Block:
     """A pure function of its inputs, and a fingerprint of them."""
 
     inputs: str
+    steps: tuple[str, ...]  # those at which it has rows
     compute: Callable[[], BlockValues]
+
+
+@dataclass(frozen=True)
+class Group:
+    """A layer's arrays at one step. Block ``n`` is chunk ``n`` of each, along their first dimension."""
+
+    dimension: str
+    length: int
+    chunk: int
+    arrays: list[Array]
+    coordinates: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Layer:
     name: str
-    arrays: list[Array]
-    coordinates: dict[str, Any]
-    block: Callable[[Axes], Block]
-    values_per_step: int
+    groups: dict[str, Group]  # by step name
+    blocks: list[Block]
 
-    def block_seconds(self, axes: Axes) -> int:
-        """How long a block is: whole steps of every length. It does not depend on the length of the record."""
-        steps = [axis.step for axis in axes.values()]
-        common = lcm(*steps)
-        if common // steps[0] * self.values_per_step > MAX_VALUES_PER_BLOCK:
-            raise WqgeoError(
-                f"{self.name} has {self.values_per_step:,} values a step, and the steps line up only every "
-                f"{format_duration(common)}. Narrow cube.bounds, or choose steps that are closer in length."
-            )
-        wanted = min(
-            max(BLOCK_SECONDS, MIN_BLOCK_STEPS * steps[0]),
-            VALUES_PER_BLOCK // self.values_per_step * steps[0],
+
+def _block_seconds(name: str, axes: Axes, values_per_step: int) -> int:
+    """How long a block is: whole steps of every length. It does not depend on the length of the record."""
+    steps = [axis.step for axis in axes.values()]
+    common = lcm(*steps)
+    if common // steps[0] * values_per_step > MAX_VALUES_PER_BLOCK:
+        raise WqgeoError(
+            f"{name} has {values_per_step:,} values a step, and the steps line up only every "
+            f"{format_duration(common)}. Narrow cube.bounds, or choose steps that are closer in length."
         )
-        return max(1, wanted // common) * common
+    wanted = min(max(BLOCK_SECONDS, MIN_BLOCK_STEPS * steps[0]), VALUES_PER_BLOCK // values_per_step * steps[0])
+    return max(1, wanted // common) * common
 
-    def blocks(self, axes: Axes) -> Iterator[Axes]:
-        """The rows of each block. Block ``n`` is chunk ``n`` of every array at every step."""
-        rows = {name: self.block_seconds(axes) // axis.step for name, axis in axes.items()}
-        for index in range(max(-(-axis.length // rows[name]) for name, axis in axes.items())):
-            parts = {name: axis.part(index * rows[name], (index + 1) * rows[name]) for name, axis in axes.items()}
-            yield {name: part for name, part in parts.items() if part.length}
+
+def time_layer(
+    name: str,
+    arrays: list[Array],
+    coordinates: dict[str, Any],
+    axes: Axes,
+    values_per_step: int,
+    plan: Callable[[Axes], tuple[str, Callable[[], BlockValues]]],
+) -> Layer:
+    """A layer along time. `plan` gives the fingerprint and the computation of some rows at each step."""
+    seconds = _block_seconds(name, axes, values_per_step)
+    groups = {
+        step: Group("time", axis.length, seconds // axis.step, arrays, coordinates) for step, axis in axes.items()
+    }
+    blocks = []
+    for index in range(max(-(-group.length // group.chunk) for group in groups.values())):
+        parts = {
+            step: axes[step].part(index * group.chunk, (index + 1) * group.chunk) for step, group in groups.items()
+        }
+        parts = {step: part for step, part in parts.items() if part.length}
+        inputs, compute = plan(parts)
+        blocks.append(Block(fingerprint(inputs, parts), tuple(parts), compute))
+    return Layer(name, groups, blocks)
 
 
 def span(axes: Axes) -> tuple[int, int]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC
 
 import numpy as np
-import polars as pl
 
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import format_moment
@@ -20,6 +19,8 @@ class Series:
     start: np.ndarray
     length: np.ndarray
     value: np.ndarray
+    flag: np.ndarray  # the provider's
+    censored: np.ndarray
     line: np.ndarray
     file: np.ndarray
 
@@ -34,15 +35,14 @@ def gather(files: Sequence[StagedFile], columns: Mapping[str, int], start: int, 
     """The readings that may touch [start, end), by variable. `columns` gives each station id's position."""
     if not files:
         return {}
-    rows = pl.concat([file.scan(start, end).with_columns(file=pl.lit(n, pl.UInt32)) for n, file in enumerate(files)])
-    found = {name: column.to_numpy() for name, column in rows.collect().to_dict().items()}
-    names = sorted({name for file in files for name in file.variables})
-    for key, lists in (
-        ("station", [[columns[station] for station in file.stations] for file in files]),
-        ("variable", [[names.index(name) for name in file.variables] for file in files]),
-    ):
-        offsets = np.cumsum([0, *map(len, lists)])
-        found[key] = np.concatenate(lists).astype(np.int32)[offsets[found["file"]] + found[key]]
+    names = sorted({name for file in files for name in file.methods})
+    parts = []
+    for number, file in enumerate(files):
+        part = file.read(start, end)
+        part["station"] = np.array([columns[station] for station in file.stations], np.int32)[part["station"]]
+        part["variable"] = np.array([names.index(name) for name in file.methods], np.int16)[part["variable"]]
+        parts.append(part | {"file": np.full(len(part["start"]), number, np.int32)})
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     variable = found.pop("variable")
     everything = Series(**found)
     gathered = {}
@@ -50,7 +50,9 @@ def gather(files: Sequence[StagedFile], columns: Mapping[str, int], start: int, 
         series = everything[np.flatnonzero(variable == index)] if len(names) > 1 else everything
         if len(series):
             key = series.station.astype(np.int64) * 2**40 + series.start
-            gathered[name] = _without_duplicates(name, series[np.argsort(key, kind="stable")], files)
+            if (np.diff(key) < 0).any():
+                series = series[np.argsort(key, kind="stable")]
+            gathered[name] = _without_duplicates(name, series, files)
     return gathered
 
 
@@ -62,17 +64,18 @@ def _without_duplicates(name: str, series: Series, files: Sequence[StagedFile]) 
     lasts = np.append(firsts[1:], len(series)) - 1
     lowest, highest = (extreme.reduceat(series.value, firsts) for extreme in (np.minimum, np.maximum))
     # The entry that is listed later in the pipeline decides.
-    policy = np.array([file.source.duplicates for file in files])[series.file[lasts]]
+    policy = np.array([file.duplicates for file in files])[series.file[lasts]]
     if len(clashes := np.flatnonzero(~np.isclose(lowest, highest, rtol=1e-9, atol=0) & (policy == "error"))):
         group = series[np.arange(firsts[clashes[0]], lasts[clashes[0]] + 1)]
         places = [
-            f"{group.value[row]:g} ({files[group.file[row]].origin}, line {group.line[row]})"
+            f"{files[group.file[row]].origin}, line {group.line[row]} ({group.value[row]:g})"
             for row in sorted((group.value.argmin(), group.value.argmax()))
         ]
         raise WqgeoError(
-            f"one station has two values of {name} at {format_moment(group.start[0], UTC)}: {' and '.join(places)}. "
-            "If they are different depths or sensors, choose with `keep`; otherwise set `duplicates` to last, "
-            "first or mean."
+            f"{places[0]}: one station has two values of {name} at {format_moment(group.start[0], UTC)}; the other "
+            f"is {places[1]}. If they are different depths or sensors, choose with `depth` or `keep`; otherwise set "
+            "`duplicates` to last, first or mean.",
+            "duplicates",
         )
     means = np.add.reduceat(series.value, firsts) / (lasts - firsts + 1)
     chosen = series[np.where(policy == "first", firsts, lasts)]

@@ -1,4 +1,4 @@
-"""Station files, parsed once into Parquet, so that a block reads only its own stretch of time."""
+"""Station files, parsed once into Arrow files in time order, so that a block reads only its own stretch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,84 +7,124 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from wqgeo.config.inputs import Observations
 from wqgeo.core.cache import cached_json
-from wqgeo.core.errors import located
+from wqgeo.core.errors import WqgeoError
+from wqgeo.core.findings import Findings
 from wqgeo.core.fingerprints import file_signature, fingerprint
 from wqgeo.core.publishing import publishing_file
 from wqgeo.core.steps import DAY
 from wqgeo.core.tasks import run_tasks
 from wqgeo.core.version import VERSION
-from wqgeo.sources.paths import SourceFile, find_files
-from wqgeo.sources.tables.readings import read_readings
+from wqgeo.sources.paths import SourceFile
+from wqgeo.sources.tables.readings import Readings, read_readings
 
 PERIOD = 7 * DAY  # content is digested by period, so new rows leave the digests of old ones alone
-ROWS_PER_GROUP = 16_384
 
 
 @dataclass(frozen=True)
 class StagedFile:
-    """A station file's readings, and what is known of them without reading them again."""
+    """A piece of a station file, and what is known of it without reading it again."""
 
     origin: Path
-    source: Observations
-    parquet: Path
-    stations: list[str]  # the Parquet file's `station` and `variable` index these two lists
-    variables: list[str]
+    latency: int
+    arrow: Path
+    stations: list[str]  # the Arrow file's `station` and `variable` are positions in this and in `methods`
+    methods: dict[str, str]
     units: dict[str, str]
-    first: int | None
-    end: int | None
+    positions: dict[str, list[float]]
+    dropped: dict[str, int]
+    duplicates: str
+    rows: int
+    repeats: int  # rows with the station, variable and time of another
+    first: int
+    end: int
     longest: int  # the longest time that one reading covers
     digests: dict[str, int]  # by period
 
     def periods(self, start: int, end: int) -> list[str]:
         """The periods that may hold readings which touch [start, end)."""
-        if self.first is None or self.end is None or self.end <= start or self.first >= end:
+        if self.end <= start or self.first >= end:
             return []
-        numbers = range((start - self.longest) // PERIOD, (end - 1) // PERIOD + 1)
+        numbers = range((max(start, self.first) - self.longest) // PERIOD, (min(end, self.end) - 1) // PERIOD + 1)
         return [period for period in map(str, numbers) if period in self.digests]
 
-    def scan(self, start: int, end: int) -> pl.LazyFrame:
-        rows = pl.scan_parquet(self.parquet, glob=False)
-        return rows.filter(pl.col("start").is_between(start - self.longest, end, closed="left"))
+    def read(self, start: int, end: int) -> dict[str, np.ndarray]:
+        """The readings that may touch [start, end)."""
+        with pa.memory_map(str(self.arrow)) as file:
+            rows = pa.ipc.open_file(file).get_batch(0)
+        first, stop = np.searchsorted(rows["start"].to_numpy(), [start - self.longest, end])
+        rows = rows.slice(first, stop - first)
+        return {name: rows[name].to_numpy(zero_copy_only=False) for name in rows.column_names}
 
 
-def _stage(file: SourceFile, source: Observations, zone: tzinfo, parquet: Path) -> dict[str, Any]:
-    readings = read_readings(file, source, zone)
-    names = {"station": sorted(readings.stations), "variable": sorted({m.name for m in source.measured})}
+def _stage_piece(readings: Readings, arrow: Path) -> dict[str, Any]:
+    names = {"station": sorted(readings.stations), "variable": list(readings.methods)}
     rows = readings.rows.with_columns(
         pl.col(column).cast(pl.Enum(values)).to_physical().cast(pl.UInt32) for column, values in names.items()
-    ).sort("start", maintain_order=True)
-    with publishing_file(parquet) as staging:
-        rows.write_parquet(staging, compression="lz4", row_group_size=ROWS_PER_GROUP)
-    content = rows if source.duplicates in ("first", "last") else rows.drop("line")
+    )
+    rows = rows if rows["start"].is_sorted() else rows.sort("start", "variable", "station", maintain_order=True)
+    with (
+        publishing_file(arrow) as staging,
+        pa.ipc.new_file(staging, (table := rows.rechunk().to_arrow()).schema) as file,
+    ):
+        file.write_table(table)
+    content = rows if readings.duplicates in ("first", "last") else rows.drop("line")
     digests = pl.DataFrame({"period": rows["start"] // PERIOD, "digest": content.hash_rows() // 2**24})
+    is_ordered = (np.diff(rows["start"].to_numpy()) > 0).all()
     return {
+        **{key: getattr(readings, key) for key in ("methods", "units", "positions", "dropped", "duplicates")},
         "stations": names["station"],
-        "variables": names["variable"],
-        "units": readings.units,
-        "first": rows["start"].min(),
-        "end": (rows["start"] + rows["length"].clip(1)).max(),
+        "rows": rows.height,
+        "repeats": 0
+        if is_ordered
+        else rows.height - rows.select("start", "variable", "station").hash_rows().n_unique(),
+        "first": rows["start"].min() or 0,
+        "end": (rows["start"] + rows["length"].clip(1)).max() or 0,
         "longest": rows["length"].max() or 0,
         "digests": {str(period): digest for period, digest in digests.group_by("period").sum().iter_rows()},
     }
 
 
-def stage_readings(sources: Sequence[Observations], zone: tzinfo, folder: Path) -> list[StagedFile]:
+def _stage(file: SourceFile, source: Observations, zone: tzinfo, stem: Path) -> list[dict[str, Any]] | WqgeoError:
+    """A mistake is returned, not raised, so that an audit sees them all and the good files stay parsed."""
+    try:
+        pieces = enumerate(read_readings(file, source, zone))
+        staged = [_stage_piece(readings, Path(f"{stem}.{n}.arrow")) for n, readings in pieces]
+        return staged or [_stage_piece(Readings(), Path(f"{stem}.0.arrow"))]
+    except WqgeoError as error:
+        return error
+
+
+def stage_readings(
+    sources: Sequence[tuple[Observations, Sequence[SourceFile]]], zone: tzinfo, folder: Path, findings: Findings
+) -> list[StagedFile]:
     """Parse the files that are new or changed since the last build."""
     wanted: dict[str, tuple[SourceFile, Observations]] = {}
-    for index, source in enumerate(sources):
-        with located(f"observations.{index}"):
-            settings = fingerprint(source.model_dump(), str(zone))
-            wanted |= {fingerprint(settings, file_signature(f.path)): (f, source) for f in find_files(source.path)}
-    parquet = {key: folder / f"{key}.parquet" for key in wanted}
+    for source, files in sources:
+        settings = fingerprint(source.model_dump(exclude_unset=True), str(zone))
+        wanted |= {fingerprint(settings, file_signature(file.path)): (file, source) for file in files}
     with cached_json(folder / "index.json", fingerprint(VERSION, pl.__version__)) as known:
-        new = [key for key in wanted if key not in known or not parquet[key].exists()]
-        tasks = [partial(_stage, *wanted[key], zone, parquet[key]) for key in new]
-        known.update(zip(new, run_tasks(tasks, "Reading station files"), strict=True))
+        present = {path.name for path in folder.glob("*.arrow")}
+        whole = {key for key, pieces in known.items() if all(f"{key}.{n}.arrow" in present for n in range(len(pieces)))}
+        new = [key for key in wanted if key not in whole]
+        tasks = [partial(_stage, *wanted[key], zone, folder / key) for key in new]
+        outcomes = dict(zip(new, run_tasks(tasks, "Reading station files"), strict=True))
+        known.update({key: pieces for key, pieces in outcomes.items() if isinstance(pieces, list)})
         for key in known.keys() - wanted.keys():
             del known[key]
-            (folder / f"{key}.parquet").unlink(missing_ok=True)
-    return [StagedFile(file.path, source, parquet[key], **known[key]) for key, (file, source) in wanted.items()]
+    for name in present:
+        if name.partition(".")[0] not in known:
+            (folder / name).unlink(missing_ok=True)
+    for outcome in outcomes.values():
+        if isinstance(outcome, WqgeoError):
+            findings.error(outcome)
+    return [
+        StagedFile(file.path, source.latency, folder / f"{key}.{n}.arrow", **piece)
+        for key, (file, source) in wanted.items()
+        for n, piece in enumerate(known.get(key, []))
+    ]

@@ -1,18 +1,20 @@
 """Readings into steps. Every step is computed from the readings themselves, never from a shorter step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import ceil, log2
 
 import numpy as np
 
 from wqgeo.config.inputs import Limits
-from wqgeo.core.errors import WqgeoError, listing
+from wqgeo.core.errors import WqgeoError
 from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.flags import FAIL, FLAG_ATTRIBUTES, MISSING
 from wqgeo.core.steps import TimeAxis
 from wqgeo.core.units import conversion
 from wqgeo.core.variables import describe
-from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_array, span
-from wqgeo.cube.quality import FAIL, FLAG_ATTRIBUTES, MISSING, flag_readings
+from wqgeo.cube.layers import Array, Axes, BlockValues, Layer, delay_array, span, time_layer
+from wqgeo.cube.quality import HISTORY, flag_readings
 from wqgeo.cube.readings import Series, gather
 from wqgeo.cube.staging import StagedFile
 
@@ -66,6 +68,7 @@ def aggregate(
         "": np.where(present, value, np.nan),
         "_flag": np.where(present, worst, flag),
         "_count": count,
+        "_censored": np.bincount(cells[series.censored[index]], minlength=size) * present,
         "_delay": delay * present,
     }
     return {suffix: array.reshape(axis.length, stations) for suffix, array in arrays.items()}
@@ -84,9 +87,10 @@ def _compute(
     axes: Axes,
 ) -> BlockValues:
     block: BlockValues = {step: {} for step in axes}
-    latency = np.array([file.source.latency for file in files])
-    for name, series in gather(files, columns, *span(axes)).items():
-        flags = flag_readings(name, series.value, quality)
+    latency = np.array([file.latency for file in files])
+    start, end = span(axes)
+    for name, series in gather(files, columns, start - HISTORY, end).items():
+        flags = flag_readings(name, series, quality, methods[name])
         for step, axis in axes.items():
             arrays = aggregate(series, flags, latency, axis, max(columns.values()) + 1, methods[name])
             block[step] |= {name + suffix: array for suffix, array in arrays.items()}
@@ -105,14 +109,13 @@ def _units(name: str, files: Sequence[StagedFile]) -> str | None:
 
 
 def station_layer(
-    files: Sequence[StagedFile], columns: Mapping[str, int], quality: Mapping[str, Limits] | None
+    files: Sequence[StagedFile], columns: Mapping[str, int], quality: Mapping[str, Limits] | None, axes: Axes
 ) -> Layer:
     """All station variables. `columns` gives the position of each id that the files use."""
     methods: dict[str, str] = {}
-    for measured in (measured for file in files for measured in file.source.measured):
-        if methods.setdefault(measured.name, measured.method) != measured.method:
-            both = listing([methods[measured.name], measured.method])
-            raise WqgeoError(f"observations: {measured.name} has two kinds of `aggregate` ({both}). Use one.")
+    for name, method in sorted(pair for file in files for pair in file.methods.items()):
+        if methods.setdefault(name, method) != method:
+            raise WqgeoError(f"observations: {name} has two kinds of `aggregate` ({methods[name]}, {method}). Use one.")
 
     shape = {"station": max(columns.values()) + 1}
     arrays = []
@@ -120,7 +123,7 @@ def station_layer(
         attributes = {
             "long_name": describe(name).label,
             "cell_methods": f"time: {CELL_METHODS[method]}",
-            "ancillary_variables": f"{name}_flag {name}_count {name}_delay",
+            "ancillary_variables": f"{name}_flag {name}_count {name}_censored {name}_delay",
         }
         arrays += [
             Array(
@@ -130,19 +133,24 @@ def station_layer(
             ),
             Array(f"{name}_flag", shape, "uint8", MISSING, FLAG_ATTRIBUTES),
             Array(f"{name}_count", shape, "int32", 0, {"long_name": "accepted readings in the step"}),
+            Array(f"{name}_censored", shape, "int32", 0, {"long_name": "those beyond a detection limit"}),
             delay_array(name, shape),
         ]
     settings = fingerprint(
         columns, methods, quality and {name: limits.model_dump() for name, limits in quality.items()}
     )
-    headers = [fingerprint(f.stations, f.variables, f.source.duplicates, f.source.latency) for f in files]
+    headers = [fingerprint(file.stations, list(file.methods), file.duplicates, file.latency) for file in files]
 
-    def block(axes: Axes) -> Block:
-        periods = [file.periods(*span(axes)) for file in files]
+    def plan(parts: Axes) -> tuple[str, Callable[[], BlockValues]]:
+        start, end = span(parts)
+        periods = [file.periods(start - HISTORY, end) for file in files]
         used = [index for index, found in enumerate(periods) if found]
         content = [(headers[index], [files[index].digests[period] for period in periods[index]]) for index in used]
-        compute = partial(_compute, [files[index] for index in used], columns, methods, quality, axes)
-        return Block(fingerprint(settings, content), compute)
+        compute = partial(_compute, [files[index] for index in used], columns, methods, quality, parts)
+        return fingerprint(settings, content), compute
 
-    # A block holds the readings too, so it is kept shorter than its arrays alone would ask.
-    return Layer("(stations)", arrays, {}, block, 4 * shape["station"] * len(methods))
+    # A block holds its readings too. Their number is rounded so coarsely that new rows seldom move the blocks.
+    first, last = min(file.first for file in files if file.rows), max(file.end for file in files if file.rows)
+    density = sum(file.rows for file in files) / max(1, (last - first) / next(iter(axes.values())).step)
+    values_per_step = max(2 * shape["station"] * len(methods), 2 ** ceil(log2(2 * density)))
+    return time_layer("(stations)", arrays, {}, axes, int(values_per_step), plan)

@@ -1,8 +1,10 @@
 """The Zarr store. There is no append path: each build is a new generation that reuses unchanged chunks."""
 
+import json
 import shutil
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 import zarr
-from zarr.errors import ZarrUserWarning
+from zarr.errors import GroupNotFoundError, ZarrUserWarning
 
-from wqgeo.core.errors import WqgeoError, listing
+from wqgeo.core.errors import WqgeoError, listing, reading
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.forecasts import TIME_ENCODING
 from wqgeo.core.publishing import link_or_copy, locked, publishing, recover
@@ -27,7 +29,7 @@ FORMAT_VERSION = 1
 def _root_attributes(path: str | Path) -> dict[str, Any]:
     try:
         return dict(zarr.open_group(str(path), mode="r", use_consolidated=False).attrs)
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, NotADirectoryError, GroupNotFoundError, json.JSONDecodeError):
         return {}
 
 
@@ -42,7 +44,7 @@ def open_cube(path: str | Path, step: str | None = None) -> xr.Dataset:
     Parameters
     ----------
     path
-        The ``cube.zarr`` folder.
+        The ``cube.zarr`` folder, or its fsspec URL.
     step
         One of the cube's steps, such as ``"1D"``. Default: the base step.
 
@@ -52,8 +54,13 @@ def open_cube(path: str | Path, step: str | None = None) -> xr.Dataset:
         Station variables are ``(time, station)`` and grids ``(time, y, x)``. ``time`` is the start of
         each step in UTC, and a gap is NaN.
     """
-    recover(Path(path))
-    attributes = _root_attributes(path)
+    if "://" not in str(path):
+        recover(Path(path))
+    with reading(path, "a cube"):
+        try:
+            attributes = _root_attributes(path)
+        except ImportError as error:  # fsspec names the package that the URL needs
+            raise ValueError(error) from error
     if "wqgeo_format" not in attributes:
         raise WqgeoError(f"{path} is not a wqgeo cube. Create one with `wqgeo build`.")
     if attributes["wqgeo_format"] > FORMAT_VERSION:
@@ -62,7 +69,12 @@ def open_cube(path: str | Path, step: str | None = None) -> xr.Dataset:
     names = [name for name in steps if step is None or parse_duration(name) == parse_duration(step)]
     if not names:
         raise WqgeoError(f"{path} has no {step} step. It has {listing(steps)}; add others to cube.steps.")
-    return xr.open_zarr(str(path), group=names[0], decode_timedelta=False)
+    # Read from the root's consolidated metadata, so that a store which cannot list folders works too.
+    return xr.open_zarr(str(path), group=names[0], decode_timedelta=False, consolidated=True)
+
+
+def measured_variables(cube: xr.Dataset) -> list[str]:
+    return sorted(str(name) for name in cube.data_vars if f"{name}_count" in cube)
 
 
 def time_axis(cube: xr.Dataset) -> TimeAxis:
@@ -71,40 +83,28 @@ def time_axis(cube: xr.Dataset) -> TimeAxis:
 
 
 def _write_metadata(
-    path: Path,
-    axes: Axes,
-    layers: Sequence[Layer],
-    coordinates: Mapping[str, Any],
-    attributes: Mapping[str, Any],
+    path: Path, axes: Axes, layers: Sequence[Layer], coordinates: Mapping[str, Any], attributes: Mapping[str, Any]
 ) -> None:
     for step, axis in axes.items():
+        groups = [layer.groups[step] for layer in layers]
         shared = {
-            "time": (
-                "time",
-                to_datetimes(axis.starts),
-                {"standard_name": "time", "long_name": "start of step, UTC"},
-            ),
-            "local_time": (
-                "time",
-                to_datetimes(axis.starts + axis.clock.offset),
-                {"long_name": "standard time"},
-            ),
+            "time": ("time", to_datetimes(axis.starts), {"standard_name": "time", "long_name": "start of step, UTC"}),
+            "local_time": ("time", to_datetimes(axis.starts + axis.clock.offset), {"long_name": "standard time"}),
             **coordinates,
-            **{name: value for layer in layers for name, value in layer.coordinates.items()},
+            **{name: value for group in groups for name, value in group.coordinates.items()},
         }
         dataset = xr.Dataset(coords=shared, attrs={**attributes, "step": step})
-        encoding = dict.fromkeys(("time", "local_time"), TIME_ENCODING)
-        dataset.to_zarr(path, group=step, mode="a", consolidated=False, encoding=encoding)
-        group = zarr.open_group(path / step, mode="a")
-        for layer in layers:
-            for array in layer.arrays:
-                group.create_array(
-                    array.name,
-                    shape=(axis.length, *array.shape.values()),
-                    chunks=(layer.block_seconds(axes) // axis.step, *array.shape.values()),
+        encoding = {name: TIME_ENCODING for name, values in dataset.coords.items() if values.dtype.kind == "M"}
+        dataset.to_zarr(path, group=step, mode="w-", consolidated=False, encoding=encoding)
+        for group in groups:
+            for array in group.arrays:
+                zarr.create_array(
+                    path / step / array.name,
+                    shape=(group.length, *array.shape.values()),
+                    chunks=(group.chunk, *array.shape.values()),
                     dtype=array.dtype,
                     fill_value=array.fill,
-                    dimension_names=("time", *array.shape),
+                    dimension_names=(group.dimension, *array.shape),
                     attributes=array.attributes,
                 )
 
@@ -117,9 +117,9 @@ def _write_block(path: Path, block: Block, index: int) -> None:
             array[first : first + len(values)] = np.asarray(values, array.dtype)
 
 
-def _reuse_block(old: Path, new: Path, layer: Layer, part: Axes, index: int) -> None:
-    for step in part:
-        for array in layer.arrays:
+def _reuse_block(old: Path, new: Path, layer: Layer, index: int) -> None:
+    for step in layer.blocks[index].steps:
+        for array in layer.groups[step].arrays:
             chunk = Path(step, array.name, "c", str(index))
             (new / chunk).parent.mkdir(exist_ok=True)
             if (old / chunk).is_dir():
@@ -128,63 +128,61 @@ def _reuse_block(old: Path, new: Path, layer: Layer, part: Axes, index: int) -> 
                 link_or_copy(old / chunk, new / chunk)
 
 
+@dataclass(frozen=True)
+class Contents:
+    """Everything that a cube is to hold."""
+
+    axes: Axes
+    layers: Sequence[Layer]
+    coordinates: Mapping[str, Any]  # of the stations
+    attributes: Mapping[str, Any]
+
+    def digests(self) -> dict[str, str]:
+        """A fingerprint of each block's inputs, settings and format."""
+        digests: dict[str, str] = {}
+        for layer in self.layers:
+            shapes = [(group.chunk, [(a.name, a.shape) for a in group.arrays]) for group in layer.groups.values()]
+            layout = fingerprint(FORMAT_VERSION, VERSION, shapes)
+            digests |= {f"{layer.name}/{n}": fingerprint(layout, block.inputs) for n, block in enumerate(layer.blocks)}
+        return digests
+
+    def labels(self) -> str:
+        arrays = [a.attributes for layer in self.layers for group in layer.groups.values() for a in group.arrays]
+        return fingerprint(
+            arrays, self.attributes, [np.asarray(value[1]).tolist() for value in self.coordinates.values()]
+        )
+
+
 def write_cube(
-    path: Path,
-    axes: Axes,
-    layers: Sequence[Layer],
-    coordinates: Mapping[str, Any],
-    attributes: Mapping[str, Any],
-    verify: Callable[[Path], object] | None = None,
-) -> tuple[int, int]:
-    """Bring the cube up to date. Returns how many blocks were computed, and how many there are.
+    path: Path, contents: Contents, verify: Callable[[Path], object] | None = None, donor: Path | None = None
+) -> int:
+    """Bring the cube up to date, and return how many blocks were computed.
 
     `verify` sees a new generation before it is published, and keeps the old one by raising.
+    Unchanged blocks come from `donor`, which is by default the cube itself.
     """
-    planned = {}
-    for layer in layers:
-        layout = (
-            FORMAT_VERSION,
-            VERSION,
-            layer.block_seconds(axes),
-            [(a.name, a.shape) for a in layer.arrays],
-        )
-        for index, part in enumerate(layer.blocks(axes)):
-            block = layer.block(part)
-            planned[f"{layer.name}/{index}"] = (
-                fingerprint(layout, part, block.inputs),
-                layer,
-                part,
-                block,
-                index,
-            )
-    digests = {key: plan[0] for key, plan in planned.items()}
-    labels = [array.attributes for layer in layers for array in layer.arrays]
-    digest = fingerprint(digests, labels, attributes, [np.asarray(value[1]).tolist() for value in coordinates.values()])
-    attributes = {
-        **attributes,
-        "Conventions": "CF-1.11",
-        "wqgeo_format": FORMAT_VERSION,
-        "generation": digest,
-    }
-
+    digests, donor = contents.digests(), donor or path
+    digest = fingerprint(digests, contents.labels())
+    attributes = {**contents.attributes, "Conventions": "CF-1.11", "wqgeo_format": FORMAT_VERSION, "generation": digest}
     with locked(path):
-        old = _root_attributes(path)
+        old = _root_attributes(donor)
         if old.get("wqgeo_format", 0) > FORMAT_VERSION:
-            raise WqgeoError(f"{path} was written by a newer wqgeo. Upgrade wqgeo, or choose another --out.")
-        if old.get("generation") == digest:
-            return 0, len(planned)
+            raise WqgeoError(f"{donor} was written by a newer wqgeo. Upgrade wqgeo, or choose another --out.")
+        if generation(path) == digest:
+            return 0
         with publishing(path) as staging, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Consolidated metadata|Object at", ZarrUserWarning)
-            zarr.create_group(staging, attributes={**attributes, "steps": list(axes), "blocks": digests})
-            _write_metadata(staging, axes, layers, coordinates, attributes)
+            zarr.create_group(staging, attributes={**attributes, "steps": list(contents.axes), "blocks": digests})
+            _write_metadata(staging, contents.axes, contents.layers, contents.coordinates, attributes)
             tasks = []
-            for key, (block_digest, layer, part, block, index) in planned.items():
-                if old.get("blocks", {}).get(key) == block_digest:
-                    _reuse_block(path, staging, layer, part, index)
-                else:
-                    tasks.append(partial(_write_block, staging, block, index))
+            for layer in contents.layers:
+                for index, block in enumerate(layer.blocks):
+                    if old.get("blocks", {}).get(key := f"{layer.name}/{index}") == digests[key]:
+                        _reuse_block(donor, staging, layer, index)
+                    else:
+                        tasks.append(partial(_write_block, staging, block, index))
             run_tasks(tasks, "Building the cube")
             zarr.consolidate_metadata(staging)
             if verify:
                 verify(staging)
-    return len(tasks), len(planned)
+    return len(tasks)

@@ -14,7 +14,7 @@ from wqgeo.core.progress import log
 from wqgeo.geo.stations import Station, id_column, match_ids
 from wqgeo.geo.vectors import read_vectors
 from wqgeo.sources.grids.cells import near
-from wqgeo.sources.grids.formats import NETCDF_SUFFIXES, grid_format
+from wqgeo.sources.grids.formats import NETCDF_SUFFIXES, Selection, grid_format
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".asc", ".zarr", *NETCDF_SUFFIXES)
 LONGITUDE_LATITUDE = "EPSG:4326"
@@ -58,7 +58,8 @@ def _from_labels(section: Catchments, stations: Sequence[Station]) -> dict[str, 
 
     path = section.path
     assert path is not None
-    with reading(path, "a raster"), closing(grid_format(path)(path, section.variable, None)) as file:
+    selection = Selection([section.variable] if section.variable else [])
+    with reading(path, "a raster"), closing(grid_format(path)(path, selection)) as file:
         cells = file.cells()
         labels = file.read(slice(0, 1), *(slice(0, size) for size in cells.shape))[0]
     labels = labels[np.argsort(-cells.y)][:, np.argsort(cells.x)]

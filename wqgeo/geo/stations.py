@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -12,14 +12,12 @@ import shapely
 from wqgeo.config.inputs import Stations
 from wqgeo.core.errors import WqgeoError, located, reading
 from wqgeo.geo.vectors import read_vectors
-from wqgeo.sources.tables.formats import read_table
+from wqgeo.sources.paths import SourceFile
+from wqgeo.sources.tables.formats import container_of, read_tables
 from wqgeo.sources.tables.numbers import read_numbers
-from wqgeo.sources.tables.table import STATION_NAMES, Table
+from wqgeo.sources.tables.table import LATITUDE_NAMES, LONGITUDE_NAMES, STATION_NAMES, Table
 
-LONGITUDE_NAMES = ("lon", "longitude", "long", "lng", "fieldlongitude", "declongva", "经度")
-LATITUDE_NAMES = ("lat", "latitude", "fieldlatitude", "declatva", "纬度")
 LABEL_NAMES = ("name", "stationname", "sitename", "fieldsitename", "namezh", "站点名称", "断面名称")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 @dataclass(frozen=True)
@@ -55,11 +53,10 @@ def match_ids(identifiers: Iterable[str], known: Iterable[str]) -> dict[str, str
 class Catalogue:
     stations: dict[str, Station] = field(default_factory=dict)
 
-    def resolve(self, identifiers: Iterable[str]) -> dict[str, Station]:
-        """The station behind each id in the readings. One that is not listed has no position."""
-        identifiers = list(identifiers)
-        matches = match_ids(identifiers, self.stations)
-        return {name: self.stations[matches[name]] if name in matches else Station(name, name) for name in identifiers}
+    def resolve(self, identifiers: Iterable[str], positions: Mapping[str, Sequence[float]]) -> dict[str, Station]:
+        """The station behind each id in the readings. One that is not listed is where its own file puts it."""
+        found = {name: Station(name, name, *positions.get(name, ())) for name in identifiers}
+        return found | {name: self.stations[listed] for name, listed in match_ids(found, self.stations).items()}
 
 
 def id_column(table: Table, declared: str | None, key: str) -> str:
@@ -90,9 +87,12 @@ def read_catalogue(section: Stations | None) -> Catalogue:
     if not path.exists():
         raise WqgeoError(f"stations: {path} does not exist. Correct the path; it is relative to the pipeline file.")
     shapes = None
-    if any(suffix.lower() in TABLE_SUFFIXES for suffix in path.suffixes):
+    if container_of(path) in ("csv", "excel", "parquet"):
         with reading(path, "a table"):
-            table = read_table(path, section, [*STATION_NAMES, *LONGITUDE_NAMES, *LATITUDE_NAMES])
+            parts = list(
+                read_tables(SourceFile(path, {}), section, [*STATION_NAMES, *LONGITUDE_NAMES, *LATITUDE_NAMES])
+            )
+        table = replace(parts[0], rows=pl.concat(part.rows for part in parts)) if parts else Table(pl.DataFrame())
     else:
         table, shapes = read_vectors(path, section.layer)
 

@@ -78,6 +78,20 @@ def _with_margin(box: Box, cells: Cells) -> Box:
     return west - across, south - down, east + across, north + down
 
 
+def area_of_interest(catchments: Mapping[str, Catchment], bounds: Box | None) -> Box | None:
+    """In degrees: all that `place` may want from a grid."""
+    boxes = [bounds] if bounds else []
+    if catchments:
+        box = tuple(shapely.total_bounds([catchment.shape for catchment in catchments.values()]))
+        boxes.append(box if bounds else _with_margin(box, Cells(np.zeros(1), np.zeros(1), 0, 0, LONGITUDE_LATITUDE)))
+    return _enclosing(boxes) if boxes else None
+
+
+def _enclosing(boxes: Sequence[Box]) -> Box:
+    west, south, east, north = zip(*boxes, strict=True)
+    return min(west), min(south), max(east), max(north)
+
+
 def _refuse_outside(stations: Sequence[Station], probes: np.ndarray, cells: Cells) -> None:
     def is_outside(probe: shapely.Geometry) -> bool:
         west, south, east, north = probe.bounds
@@ -95,7 +109,9 @@ def _refuse_outside(stations: Sequence[Station], probes: np.ndarray, cells: Cell
         places = listing(f"'{station.id}' (lon {station.lon:g}, lat {station.lat:g})" for station in outside)
         raise WqgeoError(
             f"station {places} lies outside the grid, which spans lon {extent[0]:.2f} to {extent[2]:.2f} and "
-            f"lat {extent[1]:.2f} to {extent[3]:.2f}. Correct its position, or use a grid that covers it."
+            f"lat {extent[1]:.2f} to {extent[3]:.2f}. Correct its position, or use a grid that covers it.",
+            "station_off_grid",
+            [station.id for station in outside],
         )
 
 
@@ -123,6 +139,5 @@ def place(
     stored = cells.within(wanted)
     if 0 in stored.shape:
         raise WqgeoError("the grid lies outside cube.bounds. They are [west, south, east, north] in degrees.")
-    corners = np.array([wanted, *boxes])
-    window = cells.within((*corners[:, :2].min(axis=0), *corners[:, 2:].max(axis=0)))
+    window = cells.within(_enclosing([wanted, *boxes]))
     return Placement(window, stored, cell_weights(shapes, window))

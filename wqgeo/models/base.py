@@ -17,9 +17,7 @@ from wqgeo.core.variables import describe
 from wqgeo.models.newcomers import NEWCOMER_METHOD, fit_newcomer_spread, forecast_newcomers
 from wqgeo.models.storage import Arrays, differences, read_arrays, read_record, write_model
 from wqgeo.windows.panel import Panel
-from wqgeo.windows.splits import usable_issues
-
-MIN_WINDOWS = {"training": 10, "validation": 1}
+from wqgeo.windows.splits import DEFAULT_LOOKBACK, MIN_WINDOWS, usable_issues
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Forecaster(ABC):
     """
 
     Options: ClassVar[type[Section]] = Section
-    default_lookback: ClassVar[int] = 48
+    default_lookback: ClassVar[int] = DEFAULT_LOOKBACK
 
     def __init__(self, name: str, task: Task, options: Any, cache: Path | None = None) -> None:
         self.name, self.task, self.options, self.cache = name, task, options, cache

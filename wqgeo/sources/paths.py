@@ -2,15 +2,24 @@
 
 import glob
 import re
+import shutil
+import tarfile
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
-from wqgeo.core.errors import WqgeoError
+from wqgeo.config.fields import literal_pattern
+from wqgeo.core.errors import WqgeoError, reading
+from wqgeo.core.fingerprints import file_signature, fingerprint
+from wqgeo.core.publishing import publishing
 
 TOKEN = re.compile(r"\[\]?[^\]]*\]|\{(\w+)(?::([^}]*))?\}|\*\*/|.", re.DOTALL)
 TIME_FIELDS = {"Y": r"\d{4}", "j": r"\d{3}", "b": r"[a-z]{3}", "B": "[a-z]+", "z": r"(?:Z|[+-]\d\d:?\d\d)"}
+TIME_CAPTURES = ("time", "issued")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
 WILDCARDS = {"*": "[^/]*", "?": "[^/]", "**/": "(?:.*/)?"}
 
 
@@ -21,8 +30,10 @@ class SourceFile:
     path: Path
     fields: dict[str, str]
     time: datetime | None = None
+    issued: datetime | None = None  # of a weather forecast
 
 
+@cache
 def _time_expression(time_format: str) -> str:
     return re.sub(
         r"%(.)|.",
@@ -37,7 +48,7 @@ def _matches(pattern: str) -> list[SourceFile]:
     for token in TOKEN.finditer(Path(pattern).as_posix()):
         text = token[0]
         if token[1]:
-            if token[1] == "time" and not token[2]:
+            if token[1] in TIME_CAPTURES and not token[2]:
                 raise WqgeoError(f"{pattern}: say how the time is written, as in {{time:%Y%m%d}}.")
             captures.append((token[1], token[2] or ""))
             wildcard += "/".join("?*" for _ in text.split("/"))
@@ -62,31 +73,76 @@ def _matches(pattern: str) -> list[SourceFile]:
     return files
 
 
-def _with_fields(path: Path, captures: list[tuple[str, str]], texts: Sequence[str]) -> SourceFile:
-    fields = {name: text for (name, _), text in zip(captures, texts, strict=True) if name != "time"}
+def _time_parts(text: str, time_format: str) -> dict[str, str]:
+    pieces = re.findall(r"%.|.", time_format)
+    values = re.fullmatch("".join(f"({_time_expression(piece)})" for piece in pieces), text, re.IGNORECASE)
+    assert values is not None
+    return {piece: value for piece, value in zip(pieces, values.groups(), strict=True) if piece.startswith("%")}
+
+
+def _with_fields(path: Path, captures: Sequence[tuple[str, str]], texts: Sequence[str]) -> SourceFile:
+    fields = {}
     # A date may be spread over folders and repeated in the name; its last mention of each part counts.
-    parts: dict[str, str] = {}
+    parts: dict[str, dict[str, str]] = {}
     for (name, time_format), text in zip(captures, texts, strict=True):
-        if name == "time":
-            grouped = re.sub(r"%.|.", lambda part: f"({_time_expression(part[0])})", time_format)
-            values = re.fullmatch(grouped, text, re.IGNORECASE)
-            assert values is not None
-            parts |= dict(zip(re.findall(r"%.|.", time_format), values.groups(), strict=True))
-    parts = {key: value for key, value in parts.items() if key.startswith("%")}
-    if not parts:
-        return SourceFile(path, fields)
+        if name in TIME_CAPTURES:
+            parts.setdefault(name, {}).update(_time_parts(text, time_format))
+        else:
+            fields[name] = text
     try:
-        return SourceFile(path, fields, datetime.strptime(" ".join(parts.values()), " ".join(parts)))
+        times = {name: datetime.strptime(" ".join(found.values()), " ".join(found)) for name, found in parts.items()}
     except ValueError as error:
         raise WqgeoError(f"{path}: its name holds no valid time ({error}). Correct the name or the pattern.") from None
+    return SourceFile(path, fields, **times)
 
 
-def find_files(patterns: Sequence[str]) -> list[SourceFile]:
-    """The files that the patterns match, in name order. A pattern that matches nothing is an error."""
+def time_in_name(path: Path, time_formats: Sequence[str]) -> datetime | None:
+    """The time that a file's name holds, anywhere in it, in the first format that fits."""
+    for time_format in time_formats:
+        expression = _time_expression(time_format).replace("{1,2}", "{2}")
+        if found := re.search(rf"(?<!\d){expression}(?!\d)", path.name, re.IGNORECASE):
+            return _with_fields(path, [("time", time_format)], [found[0]]).time
+    return None
+
+
+def _unpacked(archive: Path, cache: Path) -> Path:
+    """A folder with an archive's contents, unpacked again only when the archive changes."""
+    folder = cache / fingerprint(str(archive))[:8] / archive.name
+    stamp, signature = folder / ".unpacked", file_signature(archive)
+    if not (stamp.exists() and stamp.read_text() == fingerprint(signature)):
+        with reading(archive, "an archive"), publishing(folder) as staging:
+            if zipfile.is_zipfile(archive):
+                shutil.unpack_archive(archive, staging, "zip")
+            else:
+                with tarfile.open(archive) as members:
+                    members.extractall(staging, filter="data")
+            (staging / stamp.name).write_text(fingerprint(signature))
+    return folder
+
+
+def _matches_anywhere(pattern: str, cache: Path) -> list[SourceFile]:
+    if plain := _matches(pattern):
+        return plain
+    pattern = Path(pattern).as_posix()
+    for slash in (token for token in TOKEN.finditer(pattern) if token[0] == "/" and token.start()):
+        outer = (found.path for found in _matches(pattern[: slash.start()]))
+        if archives := [path for path in outer if path.name.lower().endswith(ARCHIVE_SUFFIXES) and path.is_file()]:
+            folders = (literal_pattern(str(_unpacked(archive, cache))) for archive in archives)
+            return [file for folder in folders for file in _matches(folder + pattern[slash.start() :])]
+    return []
+
+
+def find_files(patterns: Sequence[str], cache: Path) -> list[SourceFile]:
+    """The files that the patterns match, in name order. A pattern that matches nothing is an error.
+
+    A pattern may lead through a ZIP or tar archive, which is unpacked into `cache`.
+    """
     files: dict[Path, SourceFile] = {}
     for pattern in patterns:
-        if not (matches := _matches(pattern)):
+        if not (matches := _matches_anywhere(pattern, cache / "archives")):
             shown = re.sub(r"\[(.)\]", r"\1", pattern)
-            raise WqgeoError(f"no file matches {shown}. Correct the path; it is relative to the pipeline file.")
+            raise WqgeoError(
+                f"no file matches {shown}. Correct the path; it is relative to the pipeline file.", "missing_file"
+            )
         files |= {match.path: match for match in matches}
     return list(files.values())

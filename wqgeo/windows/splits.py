@@ -10,6 +10,9 @@ from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import TimeAxis, format_moment, parse_moment
 from wqgeo.windows.panel import Panel
 
+DEFAULT_LOOKBACK = 48
+MIN_WINDOWS = {"training": 10, "validation": 1}
+
 
 @dataclass(frozen=True)
 class Boundaries:
@@ -52,13 +55,19 @@ def validation_start(split: Split, axis: TimeAxis, zone: tzinfo, cut: int) -> in
     return int(cut * training / (training + held_out) + 1e-6)
 
 
-def usable_issues(panel: Panel, first: int, stop: int, lookback: int, horizon: int) -> np.ndarray:
-    """Issue rows whose horizon lies in [first, stop) and at which some station has both a past and a future."""
+def usable_windows(panel: Panel, first: int, stop: int, lookback: int, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    """The issue rows whose horizon lies in [first, stop), and at which stations each has a past and a future."""
     issues = np.arange(max(first, 1), stop - horizon + 1)
     seen = np.cumsum(~np.isnan(panel.target_values).all(axis=-1), axis=0, dtype=np.int32)
     seen = np.pad(seen, ((1, 0), (0, 0)))
     past, future = seen[issues] > seen[(issues - lookback).clip(0)], seen[issues + horizon] > seen[issues]
-    return issues[(past & future).any(axis=1)]
+    return issues, past & future
+
+
+def usable_issues(panel: Panel, first: int, stop: int, lookback: int, horizon: int) -> np.ndarray:
+    """The issue rows that are usable at some station."""
+    issues, usable = usable_windows(panel, first, stop, lookback, horizon)
+    return issues[usable.any(axis=1)]
 
 
 def thinned(issues: np.ndarray, limit: int, seed: int = 0) -> np.ndarray:

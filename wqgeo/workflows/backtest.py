@@ -55,6 +55,7 @@ def backtest(
     models: str | Sequence[str] | None = None,
     start: Moment | None = None,
     every: str | int = 1,
+    cube: Location | None = None,
     out: Location | None = None,
     overrides: Overrides = (),
 ) -> pd.DataFrame:
@@ -74,7 +75,7 @@ def backtest(
     pandas.DataFrame
         The long table of these models' scores, which is also in ``backtest/scores.csv``.
     """
-    study = Study.open(pipeline, out, overrides)
+    study = Study.open(pipeline, out, overrides, cube)
     names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models
     names = list(dict.fromkeys(names or [study.forecast.model.name, *BASELINES]))
     forecasters = [study_model(study, name) for name in names]
@@ -85,8 +86,8 @@ def backtest(
         if not (stride := count_steps(str(every), task.clock.step)):
             raise WqgeoError("must be at least one step.")
 
-    def plan(path: Path) -> tuple[xr.Dataset, Panel, np.ndarray, list[Fit]]:
-        cube, panel = study_panel(study, path)
+    def plan(path: Location) -> tuple[xr.Dataset, Panel, np.ndarray, list[Fit]]:
+        dataset, panel = study_panel(study, path)
         with located(study.file):
             validation, first, end = _test_rows(study, panel, instant)
             if end - first < task.horizon:
@@ -98,13 +99,13 @@ def backtest(
             for model in forecasters:
                 model.require_inputs(panel, first, end, "test")
         past = panel.as_of(first)
-        fits = [Fit(study, model, past, validation, cube.attrs["generation"]) for model in forecasters]
-        return cube, panel, np.arange(first, end - task.horizon + 1, stride), fits
+        fits = [Fit(study, model, past, validation, dataset.attrs["generation"]) for model in forecasters]
+        return dataset, panel, np.arange(first, end - task.horizon + 1, stride), fits
 
     update_cube(study, plan)
-    cube, panel, issues, fits = plan(study.cube)
+    dataset, panel, issues, fits = plan(study.cube)
     setup = fingerprint(fits[0].identity, issues, task.targets, task.horizon, task.clock.step)
-    labels = {"coords": station_labels(cube), "attrs": study.attributes | {"setup": setup}}
+    labels = {"coords": station_labels(dataset), "attrs": study.attributes | {"setup": setup}}
     folder = study.out / "backtest"
     tables = []
     with ExitStack() as pending:  # nothing is replaced unless every model succeeds

@@ -13,15 +13,24 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from wqgeo.config.inputs import TextOptions
+from wqgeo.config.inputs import TableOptions
+from wqgeo.config.products import PRODUCTS
 from wqgeo.core.errors import WqgeoError, reading
 from wqgeo.core.steps import DAY, HOUR, format_duration
 from wqgeo.core.variables import VARIABLES
-from wqgeo.geo.stations import LATITUDE_NAMES, LONGITUDE_NAMES, TABLE_SUFFIXES
-from wqgeo.sources.grids.formats import NETCDF_SUFFIXES, grid_format
-from wqgeo.sources.tables.formats import read_table
+from wqgeo.sources.grids.formats import NETCDF_SUFFIXES, Selection, grid_format
+from wqgeo.sources.paths import SourceFile
+from wqgeo.sources.tables.formats import container_of, read_tables
 from wqgeo.sources.tables.numbers import to_numbers
-from wqgeo.sources.tables.table import STATION_NAMES, TIME_NAMES, Table, split_units
+from wqgeo.sources.tables.table import (
+    LATITUDE_NAMES,
+    LONGITUDE_NAMES,
+    STATION_NAMES,
+    TIME_NAMES,
+    Habits,
+    Table,
+    split_units,
+)
 from wqgeo.sources.tables.time_text import parse_times
 
 # Matched against lower-case words joined by underscores; the first match wins.
@@ -90,6 +99,16 @@ class _Draft:
 
     def add_tables(self, paths: Sequence[str], table: Table, named: str | None) -> None:
         times, stations = table.candidates(TIME_NAMES), table.candidates(STATION_NAMES)
+        if "variables" in table.defaults:  # a format that knows its own columns
+            by_name = not stations and "station" not in table.defaults
+            self.observations.append(f"  - path: {_quoted(_pattern(paths, '{station}' if by_name else '*'))}")
+            self.observations += [f"    station: {{id: {_quoted(Path(paths[0]).stem)}}}"] * (
+                by_name and len(paths) == 1
+            )
+            self.observations += (
+                [] if "timezone" in table.defaults else [f"  {line}" for line in self._clock(table, times)]
+            )
+            return
         numeric = [
             name
             for name in table.columns
@@ -127,13 +146,13 @@ class _Draft:
             return zone
         try:
             rows = Table(table.rows.filter(pl.col(times[0]).is_not_null()))
-            written = parse_times(rows, rows.rows[times[0]].cast(pl.String), [])
+            written = parse_times(rows, rows.rows[times[0]].cast(pl.String), [], Habits())
         except WqgeoError as error:
             return [*zone, f"  # time_format: ...    # TODO: {_quoted(str(error))}"]
         gaps = np.diff(np.unique(written.seconds))
         usual = np.median(gaps) if len(gaps) else DAY
         self.step = max(self.step, next((step for step in (HOUR, 2 * HOUR, 4 * HOUR, 12 * HOUR) if usual <= step), DAY))
-        return [] if written.dates_only or written.has_offset.all() else zone
+        return [] if written.is_date.all() or written.has_offset.all() else zone
 
     def add_grids(self, folder: Path, paths: Sequence[str]) -> None:
         pattern, kind = _pattern(paths, "*"), grid_format(folder / paths[0])
@@ -146,7 +165,10 @@ class _Draft:
         variable, units = "  # variable: ...    # TODO: the file holds several", None
         for name in (None, "precipitation"):
             try:
-                with reading(paths[0], "a grid"), closing(kind(folder / paths[0], name, None)) as file:
+                with (
+                    reading(paths[0], "a grid"),
+                    closing(kind(folder / paths[0], Selection([name] if name else []))) as file,
+                ):
                     variable, units = f"  variable: {name}" if name else "", file.units()
                 break
             except WqgeoError:
@@ -156,6 +178,7 @@ class _Draft:
             f"  path: {_quoted(pattern)}",
             variable,
             f"  units: {_quoted(units)}" if units else "  # units: mm/h    # TODO: a rate or a depth",
+            f"  # product: ...    # one of {', '.join(PRODUCTS)}; or else:",
             "  # interval: 1h    # TODO: the time that one frame covers",
             "  # stamp: start    # TODO: whether a frame's time is its start or its end",
             "  # timezone: UTC",
@@ -176,14 +199,15 @@ def _survey(folder: Path) -> _Draft:
         elif path.suffix.lower() in (".gpkg", ".shp", ".geojson"):
             key = "catchments" if re.search("catch|basin|watershed", path.name.lower()) else "stations"
             draft.top.append(f"{key}: {_quoted(relative)}")
-        elif any(suffix.lower() in TABLE_SUFFIXES for suffix in path.suffixes):
+        elif container_of(path):
             try:
                 with reading(relative, "a table"):
-                    table = read_table(path, TextOptions(), [*TIME_NAMES, *STATION_NAMES])
+                    tables_in_file = read_tables(SourceFile(path, {}), TableOptions(), [*TIME_NAMES, *STATION_NAMES])
+                    table = next(tables_in_file, Table(pl.DataFrame()))
             except WqgeoError as error:
                 draft.notes.append(str(error))
                 continue
-            if table.candidates(TIME_NAMES) and table.rows.height:
+            if table.defaults or table.candidates(TIME_NAMES):
                 unnamed = not any(_guess(split_units(column)[0]) for column in table.columns)
                 named = next(filter(None, map(_guess, path.name.split(".")[:-1])), None) if unnamed else None
                 words = re.sub(r"^[^.]*", "", path.name)

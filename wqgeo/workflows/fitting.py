@@ -20,7 +20,7 @@ from wqgeo.models.registry import create_model
 from wqgeo.models.storage import differences, read_record
 from wqgeo.windows.panel import Panel
 from wqgeo.workflows.panels import IMAGE_GRID, read_panel
-from wqgeo.workflows.study import Study
+from wqgeo.workflows.study import Location, Study
 
 
 def study_model(study: Study, name: str | None = None) -> Forecaster:
@@ -42,19 +42,24 @@ def study_model(study: Study, name: str | None = None) -> Forecaster:
         return create_model(name, task, options, folder=study.file.parent, cache=study.cache / "features")
 
 
-def study_panel(study: Study, path: Path) -> tuple[xr.Dataset, Panel]:
+def study_panel(study: Study, path: Location) -> tuple[xr.Dataset, Panel]:
     cube = open_cube(path, study.pipeline.forecast_step)
-    return cube, read_panel(cube, path, study.forecast.targets, study.forecast.inputs)
+    with located(study.file):
+        return cube, read_panel(cube, path, study.forecast.targets, study.forecast.inputs)
 
 
 def data_settings(study: Study, model: Forecaster) -> dict[str, Any]:
     """The settings outside the model's own that shape what it learns. They survive moving the study's folder."""
     pipeline = study.pipeline
     grids = [name for name in pipeline.grids if f"catchment_{name}" in model.variables]
-    sources = [source for source in pipeline.observations if any(m.name in model.variables for m in source.measured)]
+    sources = [
+        source
+        for source in pipeline.observations
+        if not source.measured or any(m.name in model.variables for m in source.measured)
+    ]
     settings: dict[str, Any] = {
         "simulated": pipeline.simulated,
-        "observations": [source.model_dump(mode="json", exclude_defaults=True) for source in sources],
+        "observations": [source.model_dump(mode="json", exclude_unset=True) for source in sources],
         "quality": pipeline.model_dump(mode="json", include={"quality"}, exclude_defaults=True).get("quality", {}),
         "split": study.forecast.split.model_dump(mode="json", exclude_defaults=True),
         "start": pipeline.cube.start,

@@ -51,7 +51,7 @@ def _max_age(study: Study, step: int) -> int:
     return study.forecast.max_age or max(2 * DAY, 3 * step)
 
 
-def _end_of_readings(study: Study, path: Path) -> int:
+def _end_of_readings(study: Study, path: Location) -> int:
     cube = open_cube(path)
     observed = np.flatnonzero(cube[study.forecast.targets].notnull().to_dataarray().any(["variable", "station"]))
     if not len(observed):
@@ -73,7 +73,7 @@ def _choose_model(study: Study, model: Forecaster, issue_time: int) -> tuple[Pat
     return folder, True
 
 
-def _plan(study: Study, model: Forecaster, instant: int | None, path: Path) -> _Plan:
+def _plan(study: Study, model: Forecaster, instant: int | None, path: Location) -> _Plan:
     cube, whole = study_panel(study, path)
     issue = whole.axis.row(_end_of_readings(study, path) if instant is None else instant)
     if issue <= 0:
@@ -178,6 +178,7 @@ def forecast(
     pipeline: Location = DEFAULT_FILE,
     *,
     as_of: Moment | None = None,
+    cube: Location | None = None,
     out: Location | None = None,
     overrides: Overrides = (),
 ) -> Path:
@@ -186,7 +187,7 @@ def forecast(
     `as_of` defaults to the end of the readings. If no saved model suits, one is fitted on all the
     data before that time. See `wqgeo.build` for the other parameters.
     """
-    folder, stale = _issue(Study.open(pipeline, out, overrides), as_of)
+    folder, stale = _issue(Study.open(pipeline, out, overrides, cube), as_of)
     if stale:
         log.warning("%s", stale)
     return folder
@@ -196,6 +197,7 @@ def run(
     pipeline: Location = DEFAULT_FILE,
     *,
     as_of: Moment | None = None,
+    cube: Location | None = None,
     out: Location | None = None,
     overrides: Overrides = (),
 ) -> Path:
@@ -206,7 +208,7 @@ def run(
     StaleDataError
         If every station is stale. ``forecasts/latest`` then shows them all as ``no_data``.
     """
-    folder, stale = _issue(Study.open(pipeline, out, overrides), as_of or datetime.now(UTC))
+    folder, stale = _issue(Study.open(pipeline, out, overrides, cube), as_of or datetime.now(UTC))
     if stale:
         raise StaleDataError(stale)
     return folder

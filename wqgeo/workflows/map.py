@@ -7,7 +7,7 @@ import pandas as pd
 
 from wqgeo.config.loading import DEFAULT_FILE, Overrides
 from wqgeo.core.publishing import publishing
-from wqgeo.cube.store import open_cube
+from wqgeo.cube.store import measured_variables, open_cube
 from wqgeo.products.layers import at_stations, catchment_layer, write_geopackage
 from wqgeo.products.pages import write_map_page
 from wqgeo.products.tables import labelled, station_table
@@ -22,7 +22,8 @@ def map(pipeline: Location = DEFAULT_FILE, *, out: Location | None = None, overr
     """
     study = Study.open(pipeline, out, overrides)
     update_cube(study)
-    cube, variables = open_cube(study.cube), study.pipeline.measured_names
+    cube = open_cube(study.cube)
+    variables = measured_variables(cube)
     stations, catchments = station_table(cube), study.catchments(cube)
     newest = np.full(len(stations), -1)
     for name in variables:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from wqgeo.core.errors import WqgeoError
-from wqgeo.cube.store import generation, time_axis
+from wqgeo.core.errors import WqgeoError, suggestion
+from wqgeo.cube.store import generation, measured_variables, time_axis
 from wqgeo.windows.panel import Imagery, Panel
 
 IMAGE_GRID = "precipitation"
@@ -17,7 +17,7 @@ IMAGE_GRID = "precipitation"
 @dataclass(frozen=True)
 class _FrameReader:
     frames: xr.DataArray
-    path: Path
+    path: str | Path
     generation: str
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
@@ -27,15 +27,18 @@ class _FrameReader:
         return values
 
 
-def refuse_if_rebuilt(path: Path, expected: str) -> None:
+def refuse_if_rebuilt(path: str | Path, expected: str) -> None:
     if generation(path) != expected:
         raise WqgeoError(f"{path} was rebuilt while it was being read. Run the command again.")
 
 
-def read_panel(cube: xr.Dataset, path: Path, targets: Sequence[str], inputs: Sequence[str]) -> Panel:
+def read_panel(cube: xr.Dataset, path: str | Path, targets: Sequence[str], inputs: Sequence[str]) -> Panel:
     """Load the named series. Rain frames stay in the store until a model asks for them."""
     axis = time_axis(cube)
     names = list(dict.fromkeys([*targets, *inputs]))
+    for name in names:
+        if name not in cube:
+            raise WqgeoError(f"the cube has no {name}. {suggestion(name, measured_variables(cube))}")
 
     def available(delay: np.ndarray) -> np.ndarray:
         rows = np.arange(axis.length, dtype=np.int32).reshape(-1, *[1] * (delay.ndim - 1))
@@ -48,7 +51,7 @@ def read_panel(cube: xr.Dataset, path: Path, targets: Sequence[str], inputs: Seq
         [loaded[delays[name]].broadcast_like(loaded[name]).transpose("time", "station") for name in names], -1
     )
     imagery = None
-    if IMAGE_GRID in cube and "y" in cube[IMAGE_GRID].dims:
+    if IMAGE_GRID in cube and cube[IMAGE_GRID].dims == ("time", "y", "x"):
         reader = _FrameReader(cube[IMAGE_GRID], path, cube.attrs["generation"])
         imagery = Imagery(
             reader,

@@ -10,6 +10,7 @@ from wqgeo.config.pipeline import Forecast, Pipeline
 from wqgeo.core.errors import WqgeoError
 from wqgeo.geo.catchments import Catchment, read_catchments
 from wqgeo.geo.stations import Station
+from wqgeo.sources.locating import Locator
 
 Location = str | Path
 
@@ -21,23 +22,30 @@ class Study:
     pipeline: Pipeline
     file: Path
     out: Path
+    ready_cube: str | None = None  # the path or URL of a cube that was built elsewhere
 
     @classmethod
-    def open(cls, pipeline: Location, out: Location | None, overrides: Overrides) -> "Study":
+    def open(
+        cls, pipeline: Location, out: Location | None, overrides: Overrides, cube: Location | None = None
+    ) -> "Study":
         file = find_pipeline(pipeline)
         settings = load_pipeline(file, overrides)
         folder = Path(out).expanduser().absolute() if out else file.parent / "out" / settings.name
         if folder.is_file():
             raise WqgeoError(f"{folder} is a file. Choose a folder for --out.")
-        return cls(settings, file, folder)
+        return cls(settings, file, folder, str(cube) if cube else None)
 
     @property
-    def cube(self) -> Path:
-        return self.out / "cube.zarr"
+    def cube(self) -> Location:
+        return self.ready_cube or self.out / "cube.zarr"
 
     @property
     def cache(self) -> Path:
         return self.out / ".wqgeo-cache"
+
+    @property
+    def locator(self) -> Locator:
+        return Locator(self.cache, self.out / "downloads", self.pipeline.zone)
 
     @property
     def forecast(self) -> Forecast:

@@ -15,22 +15,23 @@ def train(
     pipeline: Location = DEFAULT_FILE,
     *,
     force: bool = False,
+    cube: Location | None = None,
     out: Location | None = None,
     overrides: Overrides = (),
 ) -> Path:
     """Fit the model on the training and validation rows of ``forecast.split``, and return its folder.
 
-    Nothing is done if that very fit is saved already, unless `force` is set. See `wqgeo.build` for
-    the other parameters.
+    Nothing is done if that very fit is saved already, unless `force` is set. `cube` is the path or
+    fsspec URL of a cube to use as it is, in place of building one. See `wqgeo.build` for the rest.
     """
-    study = Study.open(pipeline, out, overrides)
+    study = Study.open(pipeline, out, overrides, cube)
     model = study_model(study)
 
-    def plan(path: Path) -> Fit:
-        cube, panel = study_panel(study, path)
+    def plan(path: Location) -> Fit:
+        dataset, panel = study_panel(study, path)
         with located(study.file):
             rows = split_rows(study.forecast.split, panel.axis, study.pipeline.zone)
-        return Fit(study, model, panel.as_of(rows.test), rows.validation, cube.attrs["generation"])
+        return Fit(study, model, panel.as_of(rows.test), rows.validation, dataset.attrs["generation"])
 
     update_cube(study, plan)
     fit, folder = plan(study.cube), model_folder(study, model)

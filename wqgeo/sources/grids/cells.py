@@ -32,6 +32,16 @@ def spacing(centres: np.ndarray) -> float:
     return abs(size)
 
 
+def projected_axes(longitudes: np.ndarray, latitudes: np.ndarray, crs: str) -> tuple[np.ndarray, np.ndarray]:
+    """The x and y axes of a grid that gives only each cell's ``(y, x)`` longitude and latitude."""
+    target = parse_crs(crs)
+    x, y = pyproj.Transformer.from_crs(target.geodetic_crs, target, always_xy=True).transform(longitudes, latitudes)
+    axes = np.linspace(x[:, 0].mean(), x[:, -1].mean(), x.shape[1]), np.linspace(y[0].mean(), y[-1].mean(), len(y))
+    if not max(np.abs(x - axes[0]).max(), np.abs(y - axes[1][:, None]).max()) <= TOLERANCE * spacing(axes[0]):
+        raise WqgeoError("its cells do not form a regular grid in `crs`. Set `crs` to the grid's own projection.")
+    return axes
+
+
 def near(longitudes: np.ndarray, centre: float) -> np.ndarray:
     """The same meridians, numbered within 180° of `centre`."""
     return longitudes - 360 * np.round((longitudes - centre) / 360)

@@ -1,7 +1,9 @@
 """The grid formats. Each opens a file as a `GridFile`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +12,29 @@ from wqgeo.core.registry import Registry
 from wqgeo.sources.grids.cells import Cells
 
 
+class Selection(NamedTuple):
+    """What to read from a file."""
+
+    variables: Sequence[str] = ()  # the first that it has; none if it holds one grid only
+    crs: str | None = None
+    issued: str | None = None  # the variable with a forecast's issue time
+
+
+class Times(NamedTuple):
+    """Seconds on the file's clock, one for each frame."""
+
+    stamps: np.ndarray
+    bounds: np.ndarray | None = None  # (frame, 2)
+    issued: np.ndarray | None = None
+
+
 class GridFile(ABC):
     """One variable of an open file."""
 
     keeps_time = True  # False where only the file's name can date it
 
     @abstractmethod
-    def __init__(self, path: Path, variable: str | None, crs: str | None) -> None: ...
+    def __init__(self, path: Path, selection: Selection) -> None: ...
 
     @abstractmethod
     def cells(self) -> Cells:
@@ -25,8 +43,11 @@ class GridFile(ABC):
     @abstractmethod
     def units(self) -> str | None: ...
 
-    def times(self) -> tuple[np.ndarray, np.ndarray | None] | None:
-        """Each frame's stamp, and its ``(frame, 2)`` bounds if the file has them; in seconds."""
+    @abstractmethod
+    def declared(self) -> str:
+        """How the file says that it stores its values, in words, for comparing files."""
+
+    def times(self) -> Times | None:
         return None
 
     @abstractmethod

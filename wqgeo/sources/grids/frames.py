@@ -1,36 +1,41 @@
 """Which frames a grid's files hold, and the interval that each covers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from wqgeo.config.inputs import Grid
 from wqgeo.core.cache import cached_json
 from wqgeo.core.errors import WqgeoError, located, reading
 from wqgeo.core.fingerprints import file_signature, fingerprint
-from wqgeo.core.steps import DAY, format_moment, parse_moment, parse_zone, standard_offset
+from wqgeo.core.steps import format_moment, parse_moment, parse_zone
 from wqgeo.core.tasks import batches, run_tasks
-from wqgeo.sources.grids.formats import GridFile, grid_format
-from wqgeo.sources.paths import SourceFile, find_files
+from wqgeo.core.version import VERSION
+from wqgeo.sources.grids.formats import GridFile, Selection, Times, grid_format
+from wqgeo.sources.grids.periods import NO_TIME, intervals, running_totals, utc_shift
+from wqgeo.sources.paths import SourceFile, time_in_name
 
-FILES_PER_TASK = 64
+FILES_PER_TASK = 128
+
+Listing = list[list[int]]  # for each frame of a file: its stamp, its two bounds and its issue time
 
 
 @dataclass(frozen=True)
 class Frames:
-    """Frames in time order, none overlapping. Times are instants."""
+    """Frames in order of issue time, then time. Within one issue none overlap. Times are instants."""
 
     paths: np.ndarray
     signatures: np.ndarray
     positions: np.ndarray  # within the file
     starts: np.ndarray
     ends: np.ndarray
+    issued: np.ndarray  # NO_TIME unless they are a weather forecast
+    continues: np.ndarray  # a running total that includes the frame before it
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -38,120 +43,126 @@ class Frames:
     def __getitem__(self, index: slice | np.ndarray) -> "Frames":
         return replace(self, **{name: column[index] for name, column in vars(self).items()})
 
+    @property
+    def identity(self) -> str:
+        return fingerprint(
+            "\n".join(self.signatures), self.positions, self.starts, self.ends, self.issued, self.continues
+        )
+
     def overlapping(self, start: int, end: int) -> "Frames":
-        return self[np.searchsorted(self.ends, start, "right") : np.searchsorted(self.starts, end)]
+        """What is needed to know the values in [start, end)."""
+        first, stop = int(np.searchsorted(self.ends, start, "right")), int(np.searchsorted(self.starts, end))
+        return self[max(0, first - int(first < stop and self.continues[first])) : stop]
 
 
 @contextmanager
 def open_grid(path: Path, grid: Grid) -> Iterator[GridFile]:
-    with (
-        reading(path, "a grid"),
-        closing(grid_format(path, grid.format)(path, grid.variable, grid.crs)) as file,
-    ):
+    selection = Selection(grid.variable, grid.crs, grid.issued)
+    with reading(path, "a grid"), closing(grid_format(path, grid.format)(path, selection)) as file:
         yield file
 
 
-def _written_times(file: SourceFile, grid: Grid) -> list[list[int]]:
-    """For each frame: its stamp, or its stamp and bounds, as the file writes them."""
+def _seconds(time: datetime | None) -> int:
+    return int(time.replace(tzinfo=time.tzinfo or UTC).timestamp()) if time else NO_TIME
+
+
+def _list_file(file: SourceFile, grid: Grid) -> Listing:
     times = None
     if grid_format(file.path, grid.format).keeps_time:
         with open_grid(file.path, grid) as opened:
             times = opened.times()
-    if file.time and (times is None or (len(times[0]) == 1 and times[1] is None)):
-        return [[int(file.time.replace(tzinfo=file.time.tzinfo or UTC).timestamp())]]
-    if times is None:
-        raise WqgeoError(f'{file.path} holds no time. Capture it from the name, as in "rain/{{time:%Y%m%d_%H%M}}.tif".')
-    return np.column_stack([part for part in times if part is not None]).tolist()
+    # The pattern's time replaces the file's own, which is how wrong ones are repaired; a preset's only fills in.
+    if times is None or (file.time and len(times.stamps) == 1 and times.bounds is None):
+        if not (named := file.time or time_in_name(file.path, grid.name_time)):
+            usual = f" and its name is not like {grid.name_time[0]}" if grid.name_time else ""
+            raise WqgeoError(
+                f'{file.path} holds no time{usual}. Capture it from the name, as in "rain/{{time:%Y%m%d_%H%M}}.tif", '
+                "or choose another `product`."
+            )
+        times = Times(np.array([_seconds(named)]), None, times and times.issued)
+    listing = np.full((len(times.stamps), 4), NO_TIME)
+    listing[:, 0] = times.stamps
+    listing[:, 1:3] = NO_TIME if times.bounds is None else times.bounds
+    listing[:, 3] = _seconds(file.issued) if times.issued is None else times.issued
+    return listing.tolist()
 
 
-def _list_batch(files: list[SourceFile], grid: Grid) -> list[list[list[int]]]:
-    return [_written_times(file, grid) for file in files]
+def _list_batch(files: Sequence[SourceFile], grid: Grid) -> list[Listing]:
+    return [_list_file(file, grid) for file in files]
 
 
-def _intervals(written: np.ndarray, bounded: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Starts and ends on the files' own clock. Their length never comes from the spacing of the stamps."""
-    stamps, starts, ends = written.T.copy()
-    ends += (ends - starts) % 60 == 59  # some products end an hour at hh:59:59
-    bounded = bounded & (ends > starts) & (grid.interval is None or grid.stamp is None)
-    if grid.interval:
-        bounded &= ends - starts == grid.interval
-    if bounded.all():
-        return starts, ends
-    names_days = grid.interval and grid.interval % DAY == 0 and not (stamps % DAY).any()
-    if not grid.interval or not (grid.stamp or names_days):
-        keys = ["`interval` (such as 30min or 1D)"] * (not grid.interval) + ["`stamp` (start or end)"] * (
-            not grid.stamp
+def _listings(files: Sequence[SourceFile], signatures: Sequence[str], grid: Grid, cache: Path) -> list[Listing]:
+    """What each file holds. It is remembered until the file changes."""
+    settings = fingerprint(VERSION, grid.variable, grid.format, grid.path, grid.issued, grid.name_time)
+    with cached_json(cache, settings) as known:
+        new = {signature: file for signature, file in zip(signatures, files, strict=True) if signature not in known}
+        tasks = [partial(_list_batch, batch, grid) for batch in batches(list(new.values()), FILES_PER_TASK)]
+        known.update(
+            zip(new, (listing for batch in run_tasks(tasks, "Listing frames") for listing in batch), strict=True)
         )
-        raise WqgeoError(f"the files do not say what period each frame covers. Add {' and '.join(keys)}.")
-    first = stamps - (grid.interval if grid.stamp == "end" else 0)
-    return np.where(bounded, starts, first), np.where(bounded, ends, first + grid.interval)
+        for signature in known.keys() - set(signatures):
+            del known[signature]
+        return [known[signature] for signature in signatures]
 
 
-def _to_utc(starts: np.ndarray, ends: np.ndarray, zone: tzinfo) -> tuple[np.ndarray, np.ndarray]:
-    if zone.utcoffset(None) is not None or not ((ends - starts) % DAY).any():
-        return starts - standard_offset(zone), ends - standard_offset(zone)
-    local = pd.DatetimeIndex(starts.astype("datetime64[s]"))
-    instants = local.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
-    if instants.hasnans:
+def _clock(grid: Grid, first: SourceFile, pipeline_zone: tzinfo) -> tzinfo:
+    if first.time and first.time.tzinfo:
+        return UTC
+    if grid.timezone:
+        return pipeline_zone if grid.timezone == "local" else parse_zone(grid.timezone)
+    if not grid_format(first.path, grid.format).keeps_time and pipeline_zone.utcoffset(None) != UTC.utcoffset(None):
         raise WqgeoError(
-            f"{local[instants.isna()][0]} is skipped or repeated by summer time in {zone}. "
-            "Set `timezone` to the fixed offset that the files use."
+            f"the time in the name of {first.path} has no time zone. Add `timezone`; satellite rain is in UTC."
         )
-    shift = instants.to_numpy("datetime64[s]").astype(np.int64) - starts
-    return starts + shift, ends + shift
+    return UTC
 
 
-def list_frames(grid: Grid, pipeline_zone: tzinfo, cache: Path) -> Frames:
-    """Find a grid's files and date their frames. What a file holds is remembered in `cache` until it changes."""
-    files = find_files(grid.path)
-    named = files[0].time is not None and not grid_format(files[0].path, grid.format).keeps_time
-    has_offset = files[0].time is not None and files[0].time.tzinfo is not None
-    if named and not has_offset and grid.timezone is None and pipeline_zone.utcoffset(None) != UTC.utcoffset(None):
-        raise WqgeoError(
-            f"the time in the name of {files[0].path} has no time zone. Add `timezone`; satellite rain is in UTC."
-        )
-
+def list_frames(files: Sequence[SourceFile], grid: Grid, pipeline_zone: tzinfo, cache: Path) -> Frames:
+    """Date the frames of a grid's files."""
+    if not files:
+        raise WqgeoError("the service has no frame in the cube's time. Check cube.start and cube.end.")
     signatures = [file_signature(file.path) for file in files]
-    if named:
-        listed = _list_batch(files, grid)
-    else:
-        with cached_json(cache, fingerprint(grid.variable, grid.format, grid.path)) as known:
-            new = [
-                (signature, file) for signature, file in zip(signatures, files, strict=True) if signature not in known
-            ]
-            tasks = [partial(_list_batch, [file for _, file in batch], grid) for batch in batches(new, FILES_PER_TASK)]
-            results = [times for batch in run_tasks(tasks, "Listing frames") for times in batch]
-            known.update(zip((signature for signature, _ in new), results, strict=True))
-            listed = [known[signature] for signature in signatures]
-            for signature in known.keys() - set(signatures):
-                del known[signature]
-
-    counts = [len(times) for times in listed]
-    if not sum(counts):
+    listings = _listings(files, signatures, grid, cache)
+    zone = _clock(grid, files[0], pipeline_zone)
+    counts = np.array([len(listing) for listing in listings])
+    if not counts.any():
         raise WqgeoError(f"{files[0].path} holds no frames. Check the download.")
-    bounded = np.array([len(frame) == 3 for times in listed for frame in times])
-    written = np.array([frame if len(frame) == 3 else frame * 3 for times in listed for frame in times])
+    stamps, starts, ends, issued = np.array([frame for listing in listings for frame in listing]).T
     with located(files[0].path):
-        starts, ends = _intervals(written, bounded, grid)
-        if grid.timezone and not has_offset:
-            starts, ends = _to_utc(starts, ends, parse_zone(grid.timezone))
+        starts, ends = intervals(stamps, starts, ends, grid)
+        shift = utc_shift(starts, ends, zone)
     frames = Frames(
         np.repeat(np.array([file.path for file in files], dtype=object), counts),
         np.repeat(np.array(signatures, dtype=object), counts),
-        np.concatenate([np.arange(count) for count in counts]),
+        np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts),
         starts,
         ends,
-    )[np.argsort(starts, kind="stable")]
-    if grid.start:
-        frames = frames[frames.starts >= parse_moment(grid.start, pipeline_zone)]
-    if grid.end:
-        frames = frames[frames.starts < parse_moment(grid.end, pipeline_zone)]
+        issued,
+        np.zeros(len(starts), bool),
+    )
+    order = np.lexsort((starts, issued))
+    order = order[ends[order] > issued[order]]  # a forecast's frame of lead zero covers nothing ahead
+    frames, shift = frames[order], shift[order]
+    if grid.accumulated:
+        starts, continues = running_totals(frames.ends, frames.issued)
+        frames = replace(frames, starts=starts, continues=continues)
+    issued = frames.issued + shift * (frames.issued != NO_TIME)
+    frames = replace(frames, starts=frames.starts + shift, ends=frames.ends + shift, issued=issued)
+    return _checked(frames, grid, pipeline_zone)
+
+
+def _checked(frames: Frames, grid: Grid, pipeline_zone: tzinfo) -> Frames:
+    moments = frames.issued if grid.is_forecast else frames.starts
+    start = parse_moment(grid.start, pipeline_zone) if grid.start else NO_TIME
+    frames = frames[(moments >= start) & (moments < parse_moment(grid.end or "9999-01-01", pipeline_zone))]
     if not len(frames):
         raise WqgeoError("no frame lies between `start` and `end`. Widen them.")
-    if len(clashes := np.flatnonzero(frames.starts[1:] < frames.ends[:-1])):
+    clashes = np.flatnonzero((frames.starts[1:] < frames.ends[:-1]) & (frames.issued[1:] == frames.issued[:-1]))
+    if len(clashes):
         first = int(clashes[0])
         raise WqgeoError(
             f"two frames cover {format_moment(frames.starts[first + 1], UTC)}, in {frames.paths[first]} and "
-            f"{frames.paths[first + 1]}. Check `interval`, or narrow `path` so that each period is read once."
+            f"{frames.paths[first + 1]}. Check `interval`, or narrow `path` so that each period is read once.",
+            "duplicates",
         )
     return frames

@@ -1,7 +1,8 @@
-"""GeoTIFF and the other single-frame rasters that GDAL reads."""
+"""GeoTIFF, GRIB and the other single-frame rasters that GDAL reads."""
 
 import warnings
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import rasterio
@@ -10,25 +11,41 @@ from rasterio.windows import Window
 
 from wqgeo.core.errors import WqgeoError
 from wqgeo.sources.grids.cells import Cells
-from wqgeo.sources.grids.formats import GridFile, missing_crs
+from wqgeo.sources.grids.formats import GridFile, Selection, missing_crs
 
 # A raster with no position is refused below, in better words. Filters cannot be scoped within threads.
 warnings.filterwarnings("ignore", "Dataset has no geotransform", NotGeoreferencedWarning)
 
 
+RASTER_MEMBERS = (".tif", ".tiff", ".bil", ".asc")
+
+
+def _gdal_name(path: Path) -> str:
+    if path.suffix.lower() == ".gz":
+        return f"/vsigzip/{path}"
+    if path.suffix.lower() != ".zip":
+        return str(path)
+    with ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if name.lower().endswith(RASTER_MEMBERS)]
+    if len(members) != 1:
+        raise WqgeoError(f"holds {len(members)} rasters. Continue the path into it, as in {path.name}/*.nc.")
+    return f"/vsizip/{path}/{members[0]}"
+
+
 class RasterFile(GridFile):
     keeps_time = False
 
-    def __init__(self, path: Path, variable: str | None, crs: str | None) -> None:
+    def __init__(self, path: Path, selection: Selection) -> None:
         # GDAL would otherwise list the folder at each opening, which is quadratic in the number of files.
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
-            self.file = rasterio.open(path)
-        self.crs = crs
-        names = [*map(str, self.file.indexes), *self.file.descriptions]
-        if self.file.count > 1 and variable not in filter(None, names):
-            self.close()
-            raise WqgeoError(f"has {len(names) // 2} bands. Set `variable` to the number or name of one.")
-        self.band = names.index(variable) % self.file.count if self.file.count > 1 else 0
+            self.file = rasterio.open(_gdal_name(path))
+        self.crs, self.band = selection.crs, 0
+        if (count := self.file.count) > 1:
+            names = [*map(str, self.file.indexes), *self.file.descriptions]
+            if not (bands := [names.index(name) % count for name in selection.variables if name in names]):
+                self.close()
+                raise WqgeoError(f"has {count} bands. Set `variable` to the number or name of one.")
+            self.band = bands[0]
 
     def cells(self) -> Cells:
         transform = self.file.transform
@@ -42,6 +59,12 @@ class RasterFile(GridFile):
 
     def units(self) -> str | None:
         return self.file.units[self.band] or self.file.tags(self.band + 1).get("units")
+
+    def declared(self) -> str:
+        nodata = self.file.nodata
+        return f"{self.file.dtypes[self.band]} cells, " + (
+            "no no-data tag" if nodata is None else f"no-data {nodata:g}"
+        )
 
     def read(self, frames: slice, rows: slice, columns: slice) -> np.ndarray:
         stored = self.file.read([self.band + 1], window=Window.from_slices(rows, columns), masked=True)

@@ -1,5 +1,6 @@
 """Reading a window of frames, in the unit that the cube stores."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,6 +9,7 @@ import numpy as np
 
 from wqgeo.config.inputs import Aggregate, Grid
 from wqgeo.core.errors import WqgeoError
+from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.steps import HOUR
 from wqgeo.core.units import conversion, convertible
 from wqgeo.core.variables import SENTINELS, describe
@@ -17,6 +19,9 @@ from wqgeo.sources.grids.frames import Frames, open_grid
 
 CELLS_PER_BATCH = 2_000_000
 PACKING_ERROR_MM = 0.01
+
+Runs = tuple[list[slice], np.ndarray | None]  # what to read along an axis, and how to reorder it afterwards
+Place = tuple[Runs, Runs]
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ def quantity_of(name: str, grid: Grid, file_units: str | None) -> Quantity:
     units = grid.units or file_units
     if name == "precipitation" and grid.aggregate not in (None, "sum"):
         raise WqgeoError("precipitation is always summed. Remove `aggregate`, or give this grid another name.")
-    watery = any(word in name.lower() for word in ("rain", "precip")) and "terrain" not in name.lower()
+    watery = grid.product or re.search("(?<![a-z])rain|precip", name.lower())
     if (grid.aggregate is None and watery) or name == "precipitation":
         return Quantity(name, "mm", "sum", is_rain=True)
     if grid.aggregate == "sum" and units and (convertible(units, "mm") or convertible(units, "mm/s")):
@@ -48,58 +53,78 @@ def _runs(indices: np.ndarray) -> list[slice]:
     return [slice(int(indices[first]), int(indices[stop - 1]) + 1) for first, stop in pairwise(edges)]
 
 
-def _read_window(file: GridFile, positions: np.ndarray, window: Cells) -> np.ndarray:
-    if (place := file.cells().locate(window)) is None:
+def _selection(indices: np.ndarray) -> Runs:
+    distinct, order = np.unique(indices, return_inverse=True)
+    return _runs(distinct), order if (np.diff(order) != 1).any() else None
+
+
+def _place(cells: Cells, window: Cells) -> Place:
+    if (found := cells.locate(window)) is None:
         raise WqgeoError(
             "its cells or coordinate system differ from those of the first frame. "
-            "Leave it out with `path`, `start` or `end`, or resample it to the same grid."
+            "Leave it out with `path`, `start` or `end`, or resample it to the same grid.",
+            "frames_disagree",
         )
-    (frames, frame_order), (rows, row_order), (columns, column_order) = (
-        np.unique(indices, return_inverse=True) for indices in (positions, *place)
-    )
+    return _selection(found[0]), _selection(found[1])
+
+
+def _read_window(file: GridFile, positions: np.ndarray, place: Place) -> np.ndarray:
+    selections = (_selection(positions), *place)
+    frames, rows, columns = (runs for runs, _ in selections)
     # A window that crosses the seam of a global grid is two runs of columns.
-    values = np.block([[[file.read(f, r, c) for c in _runs(columns)] for r in _runs(rows)] for f in _runs(frames)])
-    for axis, order in enumerate((frame_order, row_order, column_order)):
-        if (np.diff(order) != 1).any():
-            values = values.take(order, axis)
+    values = np.block([[[file.read(f, r, c) for c in columns] for r in rows] for f in frames])
+    for axis, (_, order) in enumerate(selections):
+        values = values if order is None else values.take(order, axis)
     return values
 
 
-def _in_cube_units(
+def _converted(
     stored: np.ndarray, seconds: np.ndarray, units: str | None, grid: Grid, quantity: Quantity
 ) -> np.ndarray:
     values = stored.astype(np.float64)
-    codes = [*grid.nodata, *(() if quantity.is_rain else SENTINELS)]
-    if codes:
+    if codes := [*grid.nodata, *(() if quantity.is_rain else SENTINELS)]:
         values[np.isin(stored.astype(np.float32), np.array(codes, np.float32))] = np.nan
     if not quantity.is_rain:
-        if units and quantity.units:
-            scale, offset = conversion(units, quantity.units)
-            values = values * scale + offset
-        variable = describe(quantity.name)
-        values[(values < max(variable.lowest, -1e19)) | (values > min(variable.highest, 1e19))] = np.nan
-        return values
-
+        scale, offset = conversion(units, quantity.units) if units and quantity.units else (1, 0)
+        return values * scale + offset
     if not units:
-        raise WqgeoError("does not state its units. Add `units`: a rate such as mm/h, or a depth such as mm.")
-    seconds = seconds[:, None, None]
-    is_rate = convertible(units, "mm/s")
-    values *= conversion(units, "mm/s")[0] * seconds if is_rate else conversion(units, "mm")[0]
-    # Undeclared no-data codes are negative, or beyond twice the world's record rain for the duration.
-    values[(values < -PACKING_ERROR_MM) | (values > 2 * 422 * (seconds / HOUR) ** 0.475)] = np.nan
-    return np.maximum(values, 0, out=values)
+        raise WqgeoError(
+            "does not state its units. Add `product`, or `units`: a rate such as mm/h, or a depth such as mm."
+        )
+    if convertible(units, "mm/s"):
+        return values * (conversion(units, "mm/s")[0] * seconds)
+    return values * conversion(units, "mm")[0]
+
+
+def _without_impossible(values: np.ndarray, seconds: np.ndarray, quantity: Quantity) -> np.ndarray:
+    """No-data codes that a file does not declare are negative rain, or beyond twice the world's record."""
+    variable = describe(quantity.name)
+    if quantity.is_rain:
+        values[(values < -PACKING_ERROR_MM) | (values > 2 * 422 * (seconds / HOUR) ** 0.475)] = np.nan
+        return np.maximum(values, 0, out=values)
+    values[(values < max(variable.lowest, -1e19)) | (values > min(variable.highest, 1e19))] = np.nan
+    return values
 
 
 def read_frames(frames: Frames, grid: Grid, quantity: Quantity, window: Cells) -> Iterator[tuple[Frames, np.ndarray]]:
     """Yield frames in batches of bounded size, with their ``(frame, y, x)`` values; NaN where there are none."""
     size = max(1, CELLS_PER_BATCH // (window.shape[0] * window.shape[1]))
+    previous = np.full((1, *window.shape), np.nan)
+    places: dict[str, Place] = {}
     for first in range(0, len(frames), size):
         batch = frames[first : first + size]
         values = np.empty((len(batch), *window.shape))
+        seconds = (batch.ends - batch.starts)[:, None, None]
         edges = [0, *(np.flatnonzero(batch.signatures[1:] != batch.signatures[:-1]) + 1), len(batch)]
-        for begin, stop in pairwise(edges):
-            with open_grid(batch.paths[begin], grid) as file:
-                stored = _read_window(file, batch.positions[begin:stop], window)
-                seconds = batch.ends[begin:stop] - batch.starts[begin:stop]
-                values[begin:stop] = _in_cube_units(stored, seconds, grid.units or file.units(), grid, quantity)
-        yield batch, values
+        for part in (slice(begin, stop) for begin, stop in pairwise(edges)):
+            with open_grid(batch.paths[part][0], grid) as file:
+                cells = file.cells()
+                if (key := fingerprint(*cells.identity)) not in places:
+                    places[key] = _place(cells, window)
+                stored = _read_window(file, batch.positions[part], places[key])
+                values[part] = _converted(stored, seconds[part], grid.units or file.units(), grid, quantity)
+        if grid.accumulated:
+            totals = np.where(values < -PACKING_ERROR_MM, np.nan, values)
+            values = np.where(batch.continues[:, None, None], np.diff(totals, axis=0, prepend=previous), totals)
+            previous = totals[-1:]
+        yield batch, _without_impossible(values, seconds, quantity)

@@ -1,13 +1,16 @@
 """From the times that a table shows to UTC."""
 
+import re
 from datetime import tzinfo
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
-from wqgeo.core.steps import format_duration, standard_offset
-from wqgeo.sources.tables.table import Table
+from wqgeo.config.inputs import Observations
+from wqgeo.core.steps import DAY, format_duration, parse_zone, standard_offset
+from wqgeo.sources.tables.table import TIME_NAMES, Habits, Table, Unsettled
+from wqgeo.sources.tables.time_text import parse_times
 
 
 def _localized(seconds: np.ndarray, zone: tzinfo, *, summer: bool) -> np.ndarray:
@@ -15,7 +18,7 @@ def _localized(seconds: np.ndarray, zone: tzinfo, *, summer: bool) -> np.ndarray
     return local.tz_localize(zone, ambiguous=np.full(len(local), summer), nonexistent="NaT").to_numpy("datetime64[s]")
 
 
-def to_utc(
+def _to_utc(
     table: Table,
     texts: pl.Series,
     seconds: np.ndarray,
@@ -27,8 +30,6 @@ def to_utc(
 
     A time that the end of summer time repeats is settled by row order if its series has it twice.
     """
-    if (fixed := zone.utcoffset(None)) is not None:
-        return seconds - fixed.total_seconds()
     earlier, later = (_localized(seconds, zone, summer=summer) for summer in (True, False))
     offset = standard_offset(zone)
     standard = f'"{"-" if offset < 0 else "+"}{abs(offset) // 3600:02}:{abs(offset) % 3600 // 60:02}"'
@@ -56,9 +57,52 @@ def to_utc(
             texts,
             f"{{}} happened twice in {zone}, {shift} apart: the clocks went back. Set `repeated_hour` to earlier, "
             f"later or drop; or, if the logger stays on standard time, set `timezone: {standard}`.",
+            Unsettled,
         )
     moved = rows[np.where(unsettled, repeated_hour == "later", second)]
     instants[moved] = later[moved].astype(np.int64)
     if repeated_hour == "drop":
         instants[rows[unsettled]] = np.nan
     return instants
+
+
+def time_columns(table: Table, source: Observations) -> list[str]:
+    if source.time:
+        return [table.column(name) for name in source.time]
+    date, clock = (table.candidates([name]) for name in ("date", "time"))
+    clock = [name for name in clock if re.match(r"\d\d?:\d\d", str(table.rows[name].drop_nulls().first()))]
+    return date + clock if len(date) == len(clock) == 1 else [table.only(TIME_NAMES, "time")]
+
+
+def intervals(
+    table: Table, source: Observations, series: pl.Series, pipeline_zone: tzinfo, habits: Habits
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each row starts in UTC, NaN if it is to be dropped, and the seconds that it covers."""
+    columns = time_columns(table, source)
+    if order := re.search(r"(?i)\b(dd|mm)[-/.](mm|dd)[-/.]yy", columns[0]):
+        habits.day_first = order[1].lower() == "dd"
+    cells = table.rows[columns[0]] if len(columns) == 1 else table.text(columns)
+    written = parse_times(table, cells, source.time_format, habits)
+    zone = parse_zone(source.timezone) if source.timezone else None
+    # A spreadsheet leaves the time off midnight, so among timed rows a bare date is not a day.
+    days = written.is_date & (table.mixes_dates or written.is_date.all())
+
+    starts = written.seconds.astype(float)
+    lengths = np.where(days, source.interval or DAY, source.interval or 0)
+    starts[days] += (DAY if source.stamp == "end" else 0) - standard_offset(zone or pipeline_zone)
+    if (local := ~days & ~written.has_offset).any():
+        if zone is None:
+            table.refuse(
+                pl.Series(local),
+                cells,
+                "'{}' has no time zone. Add `timezone` to this entry of `observations`: an offset such as "
+                '"+08:00" for a clock that never changes, or a name such as Europe/Berlin.',
+            )
+        elif (fixed := zone.utcoffset(None)) is not None:
+            starts -= local * fixed.total_seconds()
+        else:
+            part, seconds = table.where(pl.Series(local)), written.seconds[local]
+            starts[local] = _to_utc(
+                part, cells.filter(local), seconds, zone, series.filter(local), source.repeated_hour
+            )
+    return starts - lengths if source.stamp == "end" else starts, lengths

@@ -1,12 +1,17 @@
 """Delimited text as people save it: any usual separator, a title above the header, a row of units."""
 
+import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
+import webencodings
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
@@ -14,31 +19,45 @@ from wqgeo.core.errors import WqgeoError
 from wqgeo.sources.tables.table import LINE, Table, folded, split_units
 
 SEPARATORS = ",;\t|"
-HEAD_LINES = 200  # how far down the header may be
-DATA_CELL = re.compile(r"\d{2}|\d[.,/:]\d|^[02-9]$|^-\d$")  # no unit looks like this, and every time or position does
+HEAD_LINES = 100  # how far down the header may be, not counting comments
+PIECE_BYTES = 12_000_000
+MAX_SUBHEADERS = 2
+DATA_CELL = re.compile(r"(19|20)\d\d|^(?!1$)[-+<>]?[\d.,]+$|^\d+[-/.:]\d")  # a number or a time, and no unit
 
 
-def read_text(path: Path, encoding: str) -> str:
-    """The text of a file that may be compressed, with plain line ends."""
+def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
+    """The text of a file that may be compressed, in pieces of whole rows, with plain line ends."""
+    name = encoding or "utf-8"
     try:
         with path.open("rb") as raw:
-            unpack = compr[infer_compression(path.name)]
-            text = unpack(raw, mode="rb").read().decode(encoding)
+            blocks = iter(partial(compr[infer_compression(path.name)](raw, mode="rb").read, PIECE_BYTES), b"")
+            # A byte-order mark overrides the encoding.
+            texts, _ = webencodings.iter_decode(blocks, webencodings.Encoding(name, codecs.lookup(name)), "strict")
+            held = ""
+            for text in texts:
+                cut = max(held.rfind("\n"), held.rfind("\r", 0, -1)) + 1
+                if len(text) > PIECE_BYTES // 8 and cut and held.count('"', 0, cut) % 2 == 0:
+                    yield _plain_line_ends(held[:cut])
+                    held = held[cut:]
+                held += text
+            yield _plain_line_ends(held)
     except (UnicodeError, LookupError):
         raise WqgeoError(
-            f"is not {encoding.removesuffix('-sig')} text. Set `encoding` to what it was saved as, such as "
-            "cp1252, gb18030 or utf-16, or save it as UTF-8."
+            f"is not {name} text. Set `encoding` to what it was saved as, such as cp1252, latin1 or gb18030, "
+            "or save it as UTF-8."
         ) from None
+
+
+def _plain_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    cells = [
-        cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
-    ]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def trimmed(cells: Iterable[str]) -> list[str]:
+    """A row without the empty cells at its end."""
+    row = [cell.strip() for cell in cells]
+    while row and not row[-1]:
+        row.pop()
+    return row
 
 
 def find_header(rows: Sequence[Sequence[str]], hints: Sequence[str]) -> tuple[int, tuple[int, int]]:
@@ -46,7 +65,8 @@ def find_header(rows: Sequence[Sequence[str]], hints: Sequence[str]) -> tuple[in
     wanted = {folded(hint) for hint in hints}
 
     def score(row: Sequence[str]) -> tuple[int, int]:
-        names = {name for cell in row for name in (folded(cell), folded(split_units(cell)[0]))}
+        words = [cell for cell in row if cell and not cell[0].isdecimal()]
+        names = {name for cell in words for name in (folded(cell), folded(split_units(cell)[0]))}
         return len(names & wanted), len(row)
 
     scores = [score(row) if len(row) > 1 else (0, 0) for row in rows]
@@ -58,49 +78,41 @@ def find_header(rows: Sequence[Sequence[str]], hints: Sequence[str]) -> tuple[in
 
 
 def build_table(header: Sequence[str], body: pl.DataFrame, first_line: int) -> Table:
-    """Name the columns of text cells, and drop what is not data: empty rows, units, repeated headers."""
-    body = body.select(pl.all().str.strip_chars().replace("", None))
+    """Name the columns of text cells, and drop empty rows and repeats of the header."""
+    body = body.select(pl.all().str.strip_chars()).select(pl.when(pl.all() != "").then(pl.all()).name.keep())
     columns = body.columns
-    rows = body.with_row_index(LINE, first_line).filter(pl.any_horizontal(pl.col(columns).is_not_null()))
+    table = Table(body.with_row_index(LINE, first_line))
     for column in columns[len(header) :]:
-        Table(rows).refuse(
-            rows[column].is_not_null(),
-            rows[column],
+        table.refuse(
+            body[column].is_not_null(),
+            body[column],
             f"has more cells than the header's {len(header)}, so its columns cannot be told apart. "
-            "Repair the header, or quote cells that hold the separator.",
+            "Repair the header, where two names may have run together, or quote cells that hold the separator.",
         )
     named = {name: columns[header.index(name)] for name in header if name}
-    rows = rows.filter(pl.any_horizontal(False, *(pl.col(column).ne_missing(name) for name, column in named.items())))
-    rows = rows.select(LINE, *(pl.col(column).alias(name) for name, column in named.items()))
-
-    units = {}
-    if rows.height:
-        first = {name: cell for name, cell in rows.row(0, named=True).items() if name != LINE and cell}
-        if not any(DATA_CELL.search(cell) for cell in first.values()):
-            units, rows = {name: cell.strip("()[]") for name, cell in first.items() if cell != "-"}, rows.slice(1)
-    return Table(rows, units, frozenset(name for name, count in Counter(header).items() if count > 1))
+    differs = (pl.col(column) != name for name, column in named.items())
+    rows = table.where(body.select(pl.any_horizontal(False, *differs).fill_null(False)).to_series()).rows
+    repeated = frozenset(name for name, count in Counter(header).items() if count > 1)
+    return Table(rows.select(LINE, *(pl.col(column).alias(name) for name, column in named.items())), repeated=repeated)
 
 
-def parse_delimited(text: str, hints: Sequence[str]) -> Table:
-    """Split text into a table. `hints` are column names that mark the header row."""
-    lines = text[:4_000_000].split("\n", HEAD_LINES)[:HEAD_LINES]
-    if not any(line.strip() for line in lines):
-        return Table(pl.DataFrame(schema={LINE: pl.UInt32}))
-    present = [separator for separator in SEPARATORS if any(separator in line for line in lines)] or [","]
-    options = {separator: [_cells(line, separator) for line in lines] for separator in present}
-    found = {separator: find_header(rows, hints) for separator, rows in options.items()}
-    separator = max(found, key=lambda separator: found[separator][1])
-    index = found[separator][0]
-    header = options[separator][index]
+def with_subheaders(table: Table, preamble: str) -> Table:
+    """Set aside the rows below the header that hold no data. The first gives units."""
+    subheaders = []
+    for row in table.rows.drop(LINE).head(MAX_SUBHEADERS).iter_rows(named=True):
+        if any(DATA_CELL.search(cell) for cell in row.values() if cell):
+            break
+        subheaders.append({name: cell for name, cell in row.items() if cell and cell.strip("-–*/")})
+    units = {name: cell.strip("()[]") for row in subheaders[:1] for name, cell in row.items()}
+    return replace(table, rows=table.rows.slice(len(subheaders)), units=units, subheaders=subheaders, preamble=preamble)
 
-    body = text[sum(len(line) + 1 for line in lines[: index + 1]) :]
-    if any(f'{separator} "' in line for line in lines):
-        body = body.replace(f'{separator} "', f'{separator}"')
+
+def _split(text: str, separator: str, header: Sequence[str], first_line: int) -> Table:
     # Two spare columns show rows that are wider than the header.
     schema = {str(position): pl.String for position in range(len(header) + 2)}
     try:
         cells = pl.read_csv(
-            body.encode() or b"\n",
+            text.replace(f'{separator} "', f'{separator}"').encode() if '"' in text else text.encode() or b"\n",
             has_header=False,
             separator=separator,
             schema=schema,
@@ -109,9 +121,40 @@ def parse_delimited(text: str, hints: Sequence[str]) -> Table:
             extra_columns="ignore",
         )
     except pl.exceptions.PolarsError:
-        odd = next((number for number, line in enumerate(text.split("\n"), 1) if line.count('"') % 2), None)
+        odd = next((number for number, line in enumerate(text.split("\n"), first_line) if line.count('"') % 2), None)
         place = f"line {odd}: " if odd else ""
         raise WqgeoError(
             f'{place}a quotation mark is out of place. Quote whole cells, and double any " inside.'
         ) from None
-    return build_table(header, cells, index + 2)
+    return build_table(header, cells, first_line)
+
+
+def parse_delimited(pieces: Iterator[str], hints: Sequence[str], first_line: int = 1) -> Iterator[Table]:
+    """Split text into tables of bounded size. `hints` are column names that mark the header row."""
+    text = next(pieces)
+    comments = re.match(r"(?:#(?: [^\n]*)?\n(?=#))*", text)
+    assert comments is not None
+    lines = text[comments.end() : comments.end() + 4_000_000].split("\n", HEAD_LINES)[:HEAD_LINES]
+    if not any(line.strip() for line in lines):
+        return
+    present = [separator for separator in SEPARATORS if any(separator in line for line in lines)] or [","]
+    options = {
+        separator: [
+            trimmed(next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []))
+            for line in lines
+        ]
+        for separator in present
+    }
+    found = {separator: find_header(rows, hints) for separator, rows in options.items()}
+    separator = max(found, key=lambda separator: found[separator][1])
+    index = found[separator][0]
+    header = options[separator][index]
+
+    preamble = text[: comments.end() + sum(len(line) + 1 for line in lines[:index])]
+    line = first_line + preamble.count("\n") + 1
+    first = None
+    for body in chain([text[len(preamble) + len(lines[index]) + 1 :]], pieces):
+        table = _split(body, separator, header, line)
+        first = with_subheaders(table, preamble) if first is None else replace(first, rows=table.rows)
+        yield first
+        line += body.count("\n")

@@ -1,22 +1,84 @@
-"""The table formats. Each is a function from a file to a `Table`."""
+"""Opening any table: first its container, then whatever is particular to its layout."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
-from wqgeo.config.inputs import TextOptions
+from wqgeo.config.inputs import TableOptions
+from wqgeo.core.errors import WqgeoError, suggestion
 from wqgeo.core.registry import Registry
-from wqgeo.sources.tables.delimited import parse_delimited, read_text
+from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.table import Table
 
-TableReader = Callable[[Path, TextOptions, Sequence[str]], Table]
+# A container yields a file's rows, in as many tables as keep memory bounded.
+Container = Callable[[Path, TableOptions, Sequence[str]], Iterator[Table]]
 
-TABLE_FORMATS: Registry[TableReader] = Registry("table format", {"csv": f"{__name__}:read_csv"})
+_HERE = __package__
+CONTAINERS: Registry[Container] = Registry(
+    "table format",
+    {
+        "csv": f"{_HERE}.containers:read_text",
+        "excel": f"{_HERE}.containers:read_excel",
+        "parquet": f"{_HERE}.containers:read_parquet",
+        "json": f"{_HERE}.containers:read_json",
+        "netcdf": f"{_HERE}.netcdf:read_netcdf",
+    },
+)
+SUFFIXES = {
+    **dict.fromkeys((".csv", ".csvp", ".tsv", ".txt", ".dat", ".rdb"), "csv"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".nc", ".nc4"), "netcdf"),
+    ".json": "json",
+}
+OTHER_NAMES = {"rdb": "usgs", "usgs_rdb": "usgs", "xlsx": "excel", "ysi": "exo", "campbell": "toa5"}
 
 
-def read_csv(path: Path, options: TextOptions, hints: Sequence[str]) -> Table:
-    return parse_delimited(read_text(path, options.encoding), hints)
+@dataclass(frozen=True)
+class Layout:
+    adapter: str  # a function of a table and its file, in `layouts`
+    signature: str  # matched against the text above the header, then the headers, one to a line
+    hints: tuple[str, ...] = ()  # headers that mark the header row
+    encoding: str | None = None
 
 
-def read_table(path: Path, options: TextOptions, hints: Sequence[str], name: str | None = None) -> Table:
-    """Read a file in the named format. `hints` are column names that it is expected to have."""
-    return TABLE_FORMATS.load(name or "csv")(path, options, hints)
+LAYOUTS = {
+    "cnemc": Layout("cnemc:adapt", r"(?s)^断面名称$.*^监测时间$"),
+    "wqp": Layout(
+        "wqp:adapt", r"^(CharacteristicName|Result_Characteristic)$", ("CharacteristicName", "Result_Characteristic")
+    ),
+    "usgs": Layout("usgs:adapt", r"^agency_cd\nsite_no$|(?s:^monitoring_location_id$.*^parameter_code$)", ("site_no",)),
+    "exo": Layout("loggers:adapt_exo", r"^KOR|^KorEXO|^Unit ID:|^Date \((MM|DD)/", ("Site Name", "Site")),
+    "toa5": Layout("loggers:adapt_toa5", r'\A"?TOA5', ("RECORD",)),
+    "hobo": Layout("loggers:adapt_hobo", r"^Date Time, GMT", ("#",)),
+    "erddap": Layout("erddap:adapt", r"^time \(UTC\)$|_qc_agg\b", encoding="latin1"),
+}
+
+
+def container_of(path: Path) -> str | None:
+    return next((SUFFIXES[suffix.lower()] for suffix in reversed(path.suffixes) if suffix.lower() in SUFFIXES), None)
+
+
+def _layout_of(table: Table) -> Layout | None:
+    in_utc = "\ntime (UTC)" if table.units.get("time") == "UTC" else ""
+    text = table.preamble + "\n".join(table.columns) + in_utc
+    return next((layout for layout in LAYOUTS.values() if re.search(layout.signature, text, re.M | re.I)), None)
+
+
+def read_tables(file: SourceFile, options: TableOptions, hints: Sequence[str]) -> Iterator[Table]:
+    """Read a file. `hints` are column names that it is expected to have."""
+    name = options.format and OTHER_NAMES.get(options.format.lower(), options.format.lower())
+    if name and name not in (known := [*CONTAINERS.names, *LAYOUTS]):
+        raise WqgeoError(f"unknown format '{name}'. {suggestion(name, known)}")
+    declared = LAYOUTS.get(name or "")
+    if declared and not options.encoding:
+        options = options.model_copy(update={"encoding": declared.encoding})
+    container = CONTAINERS.load(name if name and not declared else container_of(file.path) or "csv")
+    for table in container(
+        file.path, options, [*hints, *(hint for layout in LAYOUTS.values() for hint in layout.hints)]
+    ):
+        if table.rows.height:
+            layout = declared or _layout_of(table)
+            yield resolve_name(f"{_HERE}.layouts.{layout.adapter}")(table, file) if layout else table

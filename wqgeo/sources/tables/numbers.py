@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from wqgeo.core.variables import SENTINELS
-from wqgeo.sources.tables.table import Table
+from wqgeo.sources.tables.table import Habits, Table, Unsettled
 
 # What spreadsheets, loggers and agencies write in place of a value.
 NO_VALUE = (
-    *("na", "n/a", "nan", "null", "none", "nil", "missing", "nodata", "no data", "bad", "error", "err"),
+    *("na", "n/a", "nan", "null", "none", "nil", "missing", "nodata", "no data", "not reported", "bad", "error", "err"),
     *("-", "--", "---", "—", "–", "*", "**", "***", "/", ".", "?"),
     *("#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"),
     *("ice", "eqp", "mnt", "ssn", "bkw", "fld", "dry", "dis", "rat", "pr", "zfl", "tst"),
@@ -21,16 +21,16 @@ _GROUPED = r"^[-+]?\d{{1,3}}([{t} ']\d{{3}})+({d}\d*)?$"
 _MARKS = {".": {"d": r"\.", "t": ","}, ",": {"d": ",", "t": r"\."}}
 
 
-def decimal_mark(table: Table, columns: Sequence[str], declared: str | None) -> str:
+def decimal_mark(table: Table, columns: Sequence[str], habits: Habits) -> str:
     """The decimal mark of a table's numbers. Where only `1,234` shows it, the user must say."""
     texts = [table.rows[column] for column in columns if table.rows[column].dtype == pl.String]
     with_comma = [cells for cells in texts if cells.str.contains(",", literal=True).any()]
-    if declared or not with_comma:
-        return declared or "."
-    proven = [
-        mark for mark, marks in _MARKS.items() if any(c.str.contains(_PROOF.format(**marks)).any() for c in texts)
-    ]
+    if habits.decimal or not with_comma:
+        return habits.decimal or "."
+    proofs = {mark: _PROOF.format(**marks) for mark, marks in _MARKS.items()}
+    proven = [mark for mark, proof in proofs.items() if any(cells.str.contains(proof).any() for cells in texts)]
     if len(proven) == 1:
+        habits.decimal = proven[0]
         return proven[0]
     for cells in with_comma:
         table.refuse(
@@ -38,14 +38,16 @@ def decimal_mark(table: Table, columns: Sequence[str], declared: str | None) -> 
             cells,
             f"the comma in '{{}}' in column '{cells.name}' could mark decimals or thousands. "
             "Use one style throughout, and set `decimal` to ',' or '.'.",
+            Unsettled,
         )
     return "."
 
 
 def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """Cells as floats; null where a cell is no number."""
-    if cells.dtype != pl.String:
-        return cells.cast(pl.Float64, strict=False)
+    if cells.dtype.is_numeric():
+        return cells.cast(pl.Float64)
+    cells = cells.cast(pl.String)
     if mark == ".":
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.null_count() == cells.null_count():
@@ -71,8 +73,20 @@ def holds_words(cells: pl.Series, missing: Sequence[str]) -> bool:
 
 def read_numbers(table: Table, cells: pl.Series, mark: str, missing: Sequence[str] = ()) -> pl.Series:
     """Cells as floats, null where they mark a missing value. Any other text is an error."""
-    numbers = to_numbers(cells, mark)
+    return read_limits(table, cells, mark, missing, allow_limits=False)[0]
+
+
+def read_limits(
+    table: Table, cells: pl.Series, mark: str, missing: Sequence[str], *, allow_limits: bool = True
+) -> tuple[pl.Series, pl.Series | None]:
+    """Like `read_numbers`, but `<0.02` and `>100` are read too. If there are any, the second result has their signs."""
+    numbers, signs = to_numbers(cells, mark), None
     if numbers.null_count() > cells.null_count():
+        text = cells.cast(pl.String).str.normalize("NFKC")
+        # Chinese laboratories write a result below the limit 0.02 as `0.02L`.
+        text = text.str.replace("^≤", "<").str.replace("^≥", ">").str.replace(r"^([\d.,]+)L$", "<${1}")
+        if allow_limits and (found := text.str.extract("^([<>])")).count():
+            signs, numbers = found, to_numbers(text.str.replace(r"^[<>]=?\s*", ""), mark)
         table.refuse(
             numbers.is_null() & ~_is_no_value(cells, missing),
             cells,
@@ -80,5 +94,6 @@ def read_numbers(table: Table, cells: pl.Series, mark: str, missing: Sequence[st
             "Correct it, or list it under `missing` if it means no value.",
         )
     codes = [*SENTINELS, *pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()]
-    value = pl.first()
-    return numbers.to_frame().select(pl.when(value.is_finite() & ~value.is_in(codes)).then(value)).to_series()
+    if cells.dtype == pl.Float32:
+        codes = pl.Series(codes).cast(pl.Float32).to_list()
+    return pl.select(pl.when(numbers.is_finite() & ~numbers.is_in(codes)).then(numbers)).to_series(), signs

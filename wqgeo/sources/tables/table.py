@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 import polars as pl
 
@@ -12,13 +13,27 @@ from wqgeo.core.errors import WqgeoError, listing, suggestion
 
 LINE = "\0line"  # the column that holds each row's line number; no header can collide with it
 
-TIME_NAMES = ("time", "date", "datetime", "timestamp", "day", "sampledate", "sampletime", "时间", "日期")
+TIME_NAMES = (
+    *("time", "date", "datetime", "timestamp", "day", "sampledate", "sampletime"),
+    *("时间", "日期", "监测时间", "检测时间"),
+)
+LONGITUDE_NAMES = ("lon", "longitude", "long", "lng", "fieldlongitude", "declongva", "locationlongitude", "经度")
+LATITUDE_NAMES = ("lat", "latitude", "fieldlatitude", "declatva", "locationlatitude", "纬度")
 STATION_NAMES = (
     *("station", "stationid", "stationcode", "site", "siteid", "siteno", "sitecode", "fieldsiteid"),
     *("id", "stationname", "sitename", "location", "站点", "站点名称", "断面名称"),
 )
 
 _BRACKETED = re.compile(r"^(.+?)\s*[(\[]([^()\[\]]*)[)\]]$")
+
+# Units that are safe to recognise at the end of a header without brackets, as in `SpCond mS/cm`.
+_TRAILING = re.compile(
+    r"(?:^|[ _,-]|(?=°))(° ?[CF]|deg ?[CF]|[mμu]g/L|[mμu]S/cm|% ?(?:sat|local)?|RFU|mV|[FN]TU|psu|ppt)$", re.IGNORECASE
+)
+
+
+class Unsettled(WqgeoError):
+    """An ambiguity that more rows of the same file might settle."""
 
 
 @lru_cache(maxsize=65536)
@@ -44,20 +59,45 @@ def matching(name: str, choices: Iterable[str]) -> list[str]:
 
 
 @dataclass
+class Habits:
+    """What earlier pieces of a long file have shown about how it is written."""
+
+    day_first: bool | None = None
+    decimal: str | None = None
+
+
+@dataclass
 class Table:
     """Rows of cells. Text formats leave every cell as stripped text, and an empty one as null."""
 
     rows: pl.DataFrame
     units: dict[str, str] = field(default_factory=dict)  # by column, where the file states them
     repeated: frozenset[str] = frozenset()  # headers that stand over more than one column
+    preamble: str = ""  # the text above the header
+    subheaders: list[dict[str, str]] = field(default_factory=list)  # rows between the header and the data
+
+    # What a format knows about its tables.
+    defaults: dict[str, Any] = field(default_factory=dict)  # for keys that the pipeline leaves out
+    aliases: dict[str, list[str]] = field(default_factory=dict)  # other names for columns
+    flags: dict[str, str] = field(default_factory=dict)  # each value column's column of QARTOD codes
+    period_ends: frozenset[str] = frozenset()  # columns that sum up the time since the row before
+    depth: str | None = None  # the column of metres below the surface
+    series: str | None = None  # the column that tells one sensor's rows from another's
+    mixes_dates: bool = False  # a bare date is a whole day even among rows that have a time
 
     @property
     def columns(self) -> list[str]:
         return [name for name in self.rows.columns if name != LINE]
 
+    def meanings(self, name: str) -> list[str]:
+        """The headers that a name could mean."""
+        return matching(name, self.columns) or [
+            c for alias in matching(name, self.aliases) for c in self.aliases[alias]
+        ]
+
     def column(self, name: str) -> str:
         """The header that the user means by a name."""
-        found = matching(name, self.columns)
+        found = self.meanings(name)
         if not found:
             raise WqgeoError(f"there is no column '{name}'. {suggestion(name, self.columns)}")
         if len(found) > 1:
@@ -79,10 +119,21 @@ class Table:
         return self.column(found[0])
 
     def units_of(self, column: str) -> str | None:
-        return self.units.get(column) or split_units(column)[1]
+        trailing = _TRAILING.search(unicodedata.normalize("NFKC", column))
+        return self.units.get(column) or split_units(column)[1] or (trailing[1] if trailing else None)
 
-    def refuse(self, bad: pl.Series, cells: pl.Series, message: str) -> None:
+    def where(self, wanted: pl.Series) -> "Table":
+        return self if wanted.all() else replace(self, rows=self.rows.filter(wanted))
+
+    def text(self, columns: Sequence[str], separator: str = " ") -> pl.Series:
+        """The cells of some columns, joined; null if any of them is."""
+        if len(columns) == 1:
+            return self.rows[columns[0]].cast(pl.String)
+        parts = (self.rows[column].cast(pl.String) for column in columns)
+        return pl.select(pl.concat_str(*parts, separator=separator)).to_series()
+
+    def refuse(self, bad: pl.Series, cells: pl.Series, message: str, kind: type[WqgeoError] = WqgeoError) -> None:
         """Raise at the first bad row, if there is one. `{}` in the message stands for its cell."""
         if bad.any():
             row = bad.arg_true()[0]
-            raise WqgeoError(f"line {self.rows[LINE][row]}: {message.replace('{}', str(cells[row]), 1)}")
+            raise kind(f"line {self.rows[LINE][row]}: {message.replace('{}', str(cells[row]), 1)}")

@@ -9,7 +9,8 @@ import pandas as pd
 import polars as pl
 
 from wqgeo.core.errors import WqgeoError
-from wqgeo.sources.tables.table import LINE, Table
+from wqgeo.core.steps import DAY
+from wqgeo.sources.tables.table import LINE, Habits, Table, Unsettled
 
 SPREADSHEET_EPOCH = -2_209_161_600  # 1899-12-30
 MAX_SPELLINGS = 40
@@ -37,7 +38,7 @@ class WrittenTimes:
 
     seconds: np.ndarray
     has_offset: np.ndarray
-    dates_only: bool
+    is_date: np.ndarray
 
 
 def _formats_like(example: str) -> list[str]:
@@ -74,55 +75,76 @@ def _parse(texts: pl.Series, time_format: str) -> np.ndarray:
     return np.round(((stamps - pd.Timestamp(0, tz="UTC")) / pd.Timedelta("1s")).to_numpy())[codes]
 
 
-def _choose(table: Table, texts: pl.Series, pending: np.ndarray, rejected: set[str]) -> str:
-    """The format of the first unread cell. `rejected` remembers day and month orders that the file ruled out."""
-    example, line = texts[int(pending[0])], table.rows[LINE][int(pending[0])]
-    formats = [found for found in _formats_like(example) if found[:5] not in rejected]
+def _day_comes_first(table: Table, texts: pl.Series, row: int, formats: Sequence[str]) -> bool | None:
+    """None if no date in the column depends on it."""
+    dates = texts.str.extract(r"^(\d\d?[-/]\d\d?)[-/]\d{4}").drop_nulls().unique()
+    pairs = np.array([re.split("[-/]", date) for date in dates], dtype=int)
+    day_first, month_first = pairs[:, 1].max() <= 12, pairs[:, 0].max() <= 12
+    if day_first != month_first:
+        return bool(day_first)
+    if (pairs[:, 0] == pairs[:, 1]).all():
+        return None
+    raise (Unsettled if day_first else WqgeoError)(
+        f"line {table.rows[LINE][row]}: '{texts[row]}' could have the day or the month first, and the file does not "
+        f'settle it. Set `time_format` to "{formats[0]}" or "{formats[1]}".'
+    )
+
+
+def _choose(table: Table, texts: pl.Series, row: int, habits: Habits) -> str | None:
+    """The format of one cell."""
+    formats = _formats_like(texts[row])
     if len(formats) == 2:
-        dates = texts.gather(pending).str.extract(r"^(\d\d?[-/]\d\d?)[-/]\d{4}").drop_nulls().unique()
-        pairs = np.array([re.split("[-/]", date) for date in dates], dtype=int)
-        fits = [pairs[:, 1].max() <= 12, pairs[:, 0].max() <= 12]
-        if fits[0] == fits[1] and (pairs[:, 0] != pairs[:, 1]).any():
-            raise WqgeoError(
-                f"line {line}: '{example}' could have the day or the month first, and the file does not settle it. "
-                f'Set `time_format` to "{formats[0]}" or "{formats[1]}".'
-            )
-        rejected.add(formats.pop(int(fits[0]))[:5])
-    if example.endswith("Z"):
-        formats = [found.replace("%z", "Z") for found in formats]
-    return formats[0] if formats else ""
+        if habits.day_first is None:
+            habits.day_first = _day_comes_first(table, texts, row, formats)
+        formats = formats[1:] if habits.day_first is False else formats[:1]
+    return next((found.replace("%z", "Z") if texts[row].endswith("Z") else found for found in formats), None)
 
 
-def parse_times(table: Table, texts: pl.Series, formats: Sequence[str]) -> WrittenTimes:
+def _uniform(seconds: np.ndarray, *, has_offset: bool, is_date: bool) -> WrittenTimes:
+    return WrittenTimes(seconds.astype(np.int64), np.full(len(seconds), has_offset), np.full(len(seconds), is_date))
+
+
+def _spreadsheet_times(table: Table, texts: pl.Series) -> WrittenTimes:
+    days = texts.str.replace(",", ".").cast(pl.Float64, strict=False)
+    table.refuse(days.is_null(), texts, "'{}' is not a spreadsheet date like those above it. Correct it.")
+    # Spreadsheets save as few as five decimals of a day, which is not quite a second.
+    seconds = days.to_numpy() * DAY + SPREADSHEET_EPOCH
+    minutes = np.round(seconds / 60) * 60
+    seconds = np.where(np.abs(seconds - minutes) < 1, minutes, np.round(seconds))
+    return _uniform(seconds, has_offset=False, is_date=bool((seconds % DAY == 0).all()))
+
+
+def parse_times(table: Table, cells: pl.Series, formats: Sequence[str], habits: Habits) -> WrittenTimes:
     """Read a column of times by the user's formats, first match winning, or else by how they look."""
-    table.refuse(texts.is_null(), texts, "the time is empty. Fill it in, or remove the row.")
+    table.refuse(cells.is_null(), cells, "the time is empty. Fill it in, or remove the row.")
+    if cells.dtype.is_temporal():
+        zoned = getattr(cells.dtype, "time_zone", None) is not None
+        return _uniform(
+            (cells.dt.epoch("ms").to_numpy() + 500) // 1000, has_offset=zoned, is_date=cells.dtype == pl.Date
+        )
+    texts = cells.cast(pl.String)
     if not formats and re.fullmatch(r"\d{5}([.,]\d+)?", texts[0]):
-        days = texts.str.replace(",", ".").cast(pl.Float64, strict=False)
-        table.refuse(days.is_null(), texts, "'{}' is not a spreadsheet date like those above it. Correct it.")
-        # Spreadsheets save as few as five decimals of a day, which is not quite a second.
-        seconds = days.to_numpy() * 86400 + SPREADSHEET_EPOCH
-        minutes = np.round(seconds / 60) * 60
-        seconds = np.where(np.abs(seconds - minutes) < 1, minutes, np.round(seconds))
-        return WrittenTimes(seconds.astype(np.int64), np.zeros(len(days), bool), bool((seconds % 86400 == 0).all()))
+        return _spreadsheet_times(table, texts)
 
-    seconds = np.full(len(texts), np.nan)
-    has_offset = np.zeros(len(texts), bool)
+    times = _uniform(np.zeros(len(texts)), has_offset=False, is_date=False)
     pending = np.arange(len(texts))
-    rejected: set[str] = set()
-    dates_only = True
     for attempt in range(len(formats) or MAX_SPELLINGS):
-        time_format = formats[attempt] if formats else _choose(table, texts, pending, rejected)
-        if not time_format:
+        if not (time_format := formats[attempt] if formats else _choose(table, texts, int(pending[0]), habits)):
             break
-        parsed = _parse(texts.gather(pending) if attempt else texts, time_format)
-        read = ~np.isnan(parsed)
-        if not formats and not read[0]:
+        unread = texts.gather(pending) if attempt else texts
+        parsed = _parse(unread, time_format)
+        if (failed := np.isnan(parsed)).any():  # loggers end a day at 24:00
+            midnights = unread.filter(failed).str.replace(r"([ T])24(:00(?::00)?)$", "${1}00${2}")
+            parsed[failed] = _parse(midnights, time_format) + DAY
+            failed = np.isnan(parsed)
+        if not formats and failed[0]:
             break
-        seconds[pending] = parsed
-        has_offset[pending] = bool(re.search("%z|Z$|UTC$|GMT$", time_format))
-        dates_only &= not (read.any() and re.search("%[HI]", time_format))
-        if not len(pending := pending[~read]):
-            return WrittenTimes(seconds.astype(np.int64), has_offset, dates_only)
+        rows = pending if attempt else slice(None)
+        times.seconds[rows] = np.where(failed, 0, parsed)
+        times.has_offset[rows] = bool(re.search("%z|Z$|UTC$|GMT$", time_format))
+        times.is_date[rows] = not re.search("%[HI]", time_format)
+        if not len(pending := pending[failed]):
+            return times
     row = int(pending[0])
     remedy = "add its spelling to `time_format`" if formats else 'set `time_format`, as in "%d/%m/%y %H:%M"'
     raise WqgeoError(

@@ -1,0 +1,1 @@
+"""Audits: signs that data which reads without error is still wrong."""

@@ -1,0 +1,68 @@
+"""Weather forecasts, stored by issue time and lead. Lead 1 is the first whole step at or after the issue time."""
+
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.steps import TimeAxis, to_datetimes
+from wqgeo.core.tasks import batches
+from wqgeo.cube.grid_layer import PlacedGrid
+from wqgeo.cube.layers import VALUES_PER_BLOCK, Axes, Block, BlockValues, Group, Layer
+from wqgeo.sources.grids.frames import Frames
+
+MAX_ISSUES_PER_BLOCK = 64
+
+
+def _compute(grid: PlacedGrid, runs: list[Frames], axes: Axes, leads: dict[str, int]) -> BlockValues:
+    results = []
+    for run in runs:
+        ahead = {
+            step: TimeAxis(axis.clock, axis.clock.ceil(int(run.issued[0])), leads[step]) for step, axis in axes.items()
+        }
+        results.append({step: arrays for step, (arrays, _) in grid.steps(run, ahead).items()})
+    delay = {f"{grid.quantity.name}_delay": np.full(len(runs), grid.section.latency)}
+    return {
+        step: {name: np.stack([run[step][name] for run in results]) for name in results[0][step]} | delay
+        for step in axes
+    }
+
+
+def forecast_layer(grid: PlacedGrid, frames: Frames, axes: Axes, suffix: str) -> Layer:
+    """`suffix` tells its issue times and leads from those of another forecast grid."""
+    edges = [0, *(np.flatnonzero(np.diff(frames.issued)) + 1), len(frames)]
+    runs = [frames[first:stop] for first, stop in pairwise(edges)]
+    issued = frames.issued[edges[:-1]]
+    leads = {
+        step: max(1, int(((frames.ends - axis.clock.ceil(frames.issued)) // axis.step).max()))
+        for step, axis in axes.items()
+    }
+    size = int(
+        np.clip(
+            VALUES_PER_BLOCK // (max(leads.values()) * np.prod(grid.placement.window.shape)), 1, MAX_ISSUES_PER_BLOCK
+        )
+    )
+
+    issue, lead = f"issue_time{suffix}", f"lead{suffix}"
+    groups = {}
+    for step, axis in axes.items():
+        valid = axis.clock.ceil(issued)[:, None] + np.arange(leads[step]) * axis.step
+        coordinates = grid.coordinates | {
+            issue: (issue, to_datetimes(issued), {"standard_name": "forecast_reference_time"}),
+            lead: (lead, np.arange(1, leads[step] + 1), {"long_name": "steps ahead, from 1"}),
+            f"valid_time{suffix}": ((issue, lead), to_datetimes(valid), {"long_name": "start of step, UTC"}),
+        }
+        arrays = grid.arrays({lead: leads[step]})
+        arrays[1].attributes["long_name"] = "seconds after the issue time at which the forecast is available"
+        groups[step] = Group(issue, len(runs), size, arrays, coordinates)
+    settings = fingerprint(grid.settings, [axis.clock for axis in axes.values()])
+    blocks = [
+        Block(
+            fingerprint(settings, [run.identity for run in batch]),
+            tuple(axes),
+            partial(_compute, grid, list(batch), axes, leads),
+        )
+        for batch in batches(runs, size)
+    ]
+    return Layer(grid.quantity.name, groups, blocks)

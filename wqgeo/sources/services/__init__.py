@@ -1,0 +1,1 @@
+"""Web services, cached as files."""

@@ -1,0 +1,1 @@
+"""What is particular to one agency's or instrument's tables."""
