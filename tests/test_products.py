@@ -105,6 +105,13 @@ def test_what_a_name_covers(project, name, file, expected):
     assert covered(product(project, name, file)) == expected
 
 
+def test_reading_leaves_nothing_beside_the_users_files(project):
+    write_geotiff(project.folder / "a.tif", np.random.default_rng(0).random((300, 300)), size=0.01)
+    path = project.write("rain/2021.01.02.tif.gz", gzip.compress((project.folder / "a.tif").read_bytes()))
+    assert len(product(project, "chirps", "rain/*")) == 24
+    assert list(path.parent.iterdir()) == [path]
+
+
 def test_daymets_missing_day_is_a_gap(project):
     project.span("2020-01-01", "2021-01-01T12:00")
     days = [*pd.date_range("2020-01-01 12:00", periods=365), pd.Timestamp("2021-01-01 12:00")]

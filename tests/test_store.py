@@ -54,7 +54,7 @@ def test_an_update_equals_a_rebuild(tmp_path, change):
 def test_only_changed_blocks_are_written(tmp_path):
     project = river_project(tmp_path, days=300)
     cube = wqgeo.build(project.folder)
-    chunks = [cube / "4h" / "dissolved_oxygen" / "c" / str(block) / "0" for block in range(3)]
+    chunks = [cube / "4h" / "dissolved_oxygen" / f"c.{block}.0" for block in range(3)]
     before = [chunk.stat().st_ino for chunk in chunks]
     CHANGES["a late reading"](project)
     wqgeo.build(project.folder)

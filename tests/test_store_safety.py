@@ -154,3 +154,9 @@ def test_a_cube_on_a_url_opens_and_trains(tmp_path):
         finally:
             server.shutdown()
     assert (remote / "weights.safetensors").read_bytes() == (local / "weights.safetensors").read_bytes()
+
+
+def test_worker_processes_build_the_same_cube(changed, tmp_path, monkeypatch):
+    project, _, new = changed
+    monkeypatch.setattr("wqgeo.core.tasks.WORTH_PROCESSES_SECONDS", -1)
+    assert same(contents(wqgeo.build(project.folder, out=tmp_path / "processes")), new)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import stat
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,8 @@ def fingerprint(*parts: object) -> str:
 
 def file_signature(path: Path) -> str:
     """Changes when a file, or any file in a folder, does. The content is not read."""
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    status = path.stat()
+    statuses = [file.stat() for file in sorted(path.rglob("*"))] if stat.S_ISDIR(status.st_mode) else [status]
     # The change time catches a revised file that was copied in with its old size and date.
-    states = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in (f.stat() for f in files)]
+    states = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in statuses]
     return f"{path}:{states[0] if len(states) == 1 else fingerprint(states)}"

@@ -1,11 +1,14 @@
 """Named plug-ins that are imported only when they are used."""
 
+from functools import cache
 from pkgutil import resolve_name
 from typing import Generic, TypeVar
 
 from wqgeo.core.errors import WqgeoError, suggestion
 
 Entry = TypeVar("Entry")
+
+_resolve = cache(resolve_name)
 
 
 class Registry(Generic[Entry]):
@@ -25,4 +28,4 @@ class Registry(Generic[Entry]):
     def load(self, name: str) -> Entry:
         if name not in self.addresses:
             raise WqgeoError(f"unknown {self.kind} '{name}'. {suggestion(name, self.addresses)}")
-        return resolve_name(self.addresses[name])
+        return _resolve(self.addresses[name])

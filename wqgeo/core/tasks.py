@@ -1,7 +1,9 @@
-"""Running independent tasks on Dask: on this machine's threads, or on the cluster of the current client."""
+"""Running independent tasks on Dask: on this machine, or on the cluster of the current client."""
 
+import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +17,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CONNECT_SECONDS = 15
-MAX_THREADS = 4  # each holds a block in memory, and Python's lock leaves little to gain from more
+MAX_WORKERS = 4  # each holds a block in memory
+WORTH_PROCESSES_SECONDS = 4  # starting them takes about one
 
 
 def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
@@ -61,14 +64,36 @@ def _outcome(task: Callable[[], Result]) -> Result | _Failure:
         return _Failure(error)
 
 
-def _on_threads(tasks: Sequence[Callable[[], Any]], advance: Callable[[], None]) -> list[Any]:
+def _end_with(parent: int) -> None:
+    """A worker must not outlive a killed build, or it would write into the next one's folder."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.05)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_this_machine(
+    tasks: Sequence[Callable[[], Any]], advance: Callable[[], None], serial_seconds: float
+) -> list[Any]:
     from dask import threaded
     from dask.system import CPU_COUNT
+
+    workers = min(CPU_COUNT, MAX_WORKERS, len(tasks))
+    processes = None
+    if workers > 1 and serial_seconds > WORTH_PROCESSES_SECONDS:
+        from loky import ProcessPoolExecutor  # unlike multiprocessing, it does not run the user's script again
+
+        processes = ProcessPoolExecutor(workers, initializer=_end_with, initargs=(os.getpid(),))
 
     failed = threading.Event()
 
     def run(index: int) -> Any:
-        outcome = None if failed.is_set() else _outcome(tasks[index])
+        if failed.is_set():
+            return None
+        outcome = processes.submit(_outcome, tasks[index]).result() if processes else _outcome(tasks[index])
         if isinstance(outcome, _Failure):
             failed.set()
         advance()
@@ -76,9 +101,11 @@ def _on_threads(tasks: Sequence[Callable[[], Any]], advance: Callable[[], None])
 
     graph = {("task", index): (partial(run, index),) for index in range(len(tasks))}
     try:
-        return list(threaded.get(graph, list(graph), num_workers=min(CPU_COUNT, MAX_THREADS)))
+        return list(threaded.get(graph, list(graph), num_workers=workers))
     finally:
         failed.set()
+        if processes:
+            processes.shutdown(kill_workers=True)
 
 
 def _on_cluster(client: Any, tasks: Sequence[Callable[[], Any]], advance: Callable[[], None]) -> list[Any]:
@@ -90,13 +117,16 @@ def _on_cluster(client: Any, tasks: Sequence[Callable[[], Any]], advance: Callab
     return client.gather(futures)
 
 
-def run_tasks(tasks: Sequence[Callable[[], Result]], description: str) -> list[Result]:
-    """Run each task once, and return the results in order. A failure is raised only when nothing is still writing."""
+def run_tasks(tasks: Sequence[Callable[[], Result]], description: str, serial_seconds: float = 0) -> list[Result]:
+    """Run each task once, and return the results in order. A failure is raised only when nothing is still writing.
+
+    `serial_seconds` estimates the work that threads cannot share, such as opening NetCDF files.
+    """
     if not tasks:
         return []
     client = _current_client()
     with progress(description, len(tasks)) as advance:
-        outcomes = _on_cluster(client, tasks, advance) if client else _on_threads(tasks, advance)
+        outcomes = _on_cluster(client, tasks, advance) if client else _on_this_machine(tasks, advance, serial_seconds)
     for outcome in outcomes:
         if isinstance(outcome, _Failure):
             raise outcome.error

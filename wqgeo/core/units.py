@@ -29,6 +29,8 @@ ALIASES = {
     "PSU": ("psu", "ppt", "pss-78", "1e-3", "g/kg", "‰"),
     "pH": ("ph", "ph units", "std units", "standard units", "none", "su", "1", "无量纲"),
     "mm": ("mm", "kg/m2", "kg/m^2", "kg m-2", "kg m**-2", "kg m^-2"),
+    "mm/h": ("mm/h", "mm/hr", "mm h-1", "mm hr-1"),
+    "mm/day": ("mm/day", "mm/d", "mm d-1", "mm day-1"),
     "mm/s": ("kg/m2/s", "kg/m^2/s", "kg m-2 s-1", "kg m**-2 s**-1"),
 }
 _SPELLINGS = {spelling: unit for unit, spellings in ALIASES.items() for spelling in spellings}
@@ -48,6 +50,8 @@ OXYGEN_MG_PER_ML = 1.42903
 _FORMS = "|".join(sorted(SPECIES, key=len, reverse=True))
 # `mg/L as NO3`, `mg NO3/L`, `mg-N/L` and `mg/L NO3-N`.
 _FORM = re.compile(rf"(?:[ _-]+(?:as ?)?|(?<=g))(?:(?:{_FORMS})-)?({_FORMS})(?=/| l-1|$)", re.IGNORECASE)
+# Every rain grid needs one of these, and starting pint for it would be a tenth of a short build.
+_RAIN = {"mm": ("depth", 1), "m": ("depth", 1000), "mm/s": ("rate", 86400), "mm/h": ("rate", 24), "mm/day": ("rate", 1)}
 _PINT_NAMES = {"NTU": "nephelometric", "PSU": "practical_salinity", "pH": "acidity"}
 
 
@@ -71,6 +75,9 @@ def _line(source: str, target: str) -> tuple[float, float] | None:
     source, target = _spelled(source), _spelled(target)
     if source == target:
         return 1.0, 0.0
+    if source in _RAIN and target in _RAIN:
+        (kind, size), (target_kind, target_size) = _RAIN[source], _RAIN[target]
+        return (size / target_size, 0.0) if kind == target_kind else None
     # CF writes powers without a sign: `mm h-1`.
     source, target = (
         _PINT_NAMES.get(text) or re.sub(r"(?<=[a-zA-Z])(-?\d)\b", r"**\1", text) for text in (source, target)

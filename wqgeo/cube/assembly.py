@@ -10,7 +10,6 @@ import numpy as np
 from wqgeo.config.pipeline import Pipeline
 from wqgeo.core.errors import WqgeoError, listing, located
 from wqgeo.core.findings import Findings
-from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.steps import parse_moment, standard_offset
 from wqgeo.cube.extent import readings_span, time_axes
 from wqgeo.cube.forecast_layer import forecast_layer
@@ -104,7 +103,7 @@ def _grid_layers(inputs: Inputs, findings: Findings) -> list[Layer]:
                 with open_grid(frames.paths[0], section) as file:
                     cells, units = file.cells(), file.units()
                 quantity = quantity_of(name, section, units)
-            if (key := fingerprint(*cells.identity)) not in placements:
+            if (key := cells.identity) not in placements:
                 placements[key] = _placement(cells, inputs, findings, name)
             stored = placements[key].stored
             same = (suffix for other, suffix in geometries if other.shape == stored.shape and other.locate(stored))

@@ -60,8 +60,8 @@ def forecast_layer(grid: PlacedGrid, frames: Frames, axes: Axes, suffix: str) ->
     blocks = [
         Block(
             fingerprint(settings, [run.identity for run in batch]),
-            tuple(axes),
             partial(_compute, grid, list(batch), axes, leads),
+            sum(map(grid.seconds, batch)),
         )
         for batch in batches(runs, size)
     ]

@@ -1,8 +1,8 @@
 """Frames into steps, and their catchment means."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from wqgeo.config.inputs import Grid
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.steps import TimeAxis
 from wqgeo.core.variables import describe
-from wqgeo.cube.layers import Array, Axes, BlockValues, Layer, delay_array, span, time_layer
+from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_array, span, time_layer
 from wqgeo.cube.station_layer import CELL_METHODS
 from wqgeo.geo.weights import Placement
 from wqgeo.sources.grids.cells import Cells
@@ -30,7 +30,7 @@ class StepTotals:
         self.overhang = np.zeros(axis.length, np.int64)  # how long after a step its last frame ends
 
     def add(self, frames: Frames, values: np.ndarray, valid: np.ndarray) -> None:
-        """`values` is ``(frame, cell)``, with zero where `valid` is zero."""
+        """`values` is ``(frame, cell)``, with zero where `valid` is zero. `valid` has one column if all agree."""
         index, rows, shared = self.axis.overlaps(frames.starts, frames.ends)
         if not len(rows):
             return
@@ -48,21 +48,25 @@ class StepTotals:
             whole = (frames.ends - frames.starts)[index] if self.method == "sum" else self.axis.step
             self.total[touched] += spread(shared / whole) @ values
 
-    def values(self, min_coverage: float) -> np.ndarray:
+    def finish(self, min_coverage: float) -> np.ndarray:
         """NaN where too little of a step is covered. What a partly covered step lacks counts as its mean."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = self.total if self.method in ("min", "max") else self.total * (self.axis.step / self.seconds)
-        return np.where(self.seconds >= min_coverage * self.axis.step - 1e-6, values, np.nan)
+        if min_coverage < 1 and self.method in ("sum", "mean"):
+            self.total *= self.axis.step / np.maximum(self.seconds, 1)
+        np.copyto(self.total, np.nan, where=self.seconds < ceil(min_coverage * self.axis.step - 1e-6))
+        return self.total
 
 
 def catchment_means(values: np.ndarray, weights: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """The ``(time, station)`` area-weighted mean of the valid cells, and the share of the area that they are."""
     used = np.unique(weights.indices)
-    part, weights = values[:, used].T, weights[:, used]
-    valid = ~np.isnan(part)
-    coverage = weights @ valid.astype(float)
+    part, weights = np.ascontiguousarray(values.take(used, axis=1).T, dtype=float), weights[:, used]
+    missing = np.isnan(part)
+    coverage = np.broadcast_to(weights.sum(axis=1)[:, None], (weights.shape[0], len(values)))
+    if missing.any():
+        np.copyto(part, 0, where=missing)
+        coverage = weights @ (~missing).astype(float)
     with np.errstate(invalid="ignore"):
-        return (weights @ np.where(valid, part, 0) / coverage).T, coverage.T
+        return (weights @ part / coverage).T, coverage.T
 
 
 @dataclass(frozen=True)
@@ -79,9 +83,10 @@ class PlacedGrid:
         totals = {step: StepTotals(axis, cells, self.quantity.method) for step, axis in axes.items()}
         for batch, values in read_frames(frames, self.section, self.quantity, window):
             values = values.reshape(len(batch), -1)
-            missing = np.isnan(values)
-            values[missing] = 0
-            valid = (~missing).astype(np.int32)
+            valid = np.ones((len(batch), 1), np.int32)
+            if (missing := np.isnan(values)).any():
+                np.copyto(values, 0, where=missing)
+                valid = (~missing).astype(np.int32)
             for total in totals.values():
                 total.add(batch, values, valid)
 
@@ -90,12 +95,17 @@ class PlacedGrid:
         rows, columns = (slice(indices[0], indices[-1] + 1) for indices in place)
         results = {}
         for step, total in totals.items():
-            values = total.values(self.section.min_coverage)
+            values = total.finish(self.section.min_coverage)
             means, coverage = catchment_means(values, self.placement.weights)
             stored = values.reshape(-1, *window.shape)[:, rows, columns]
             arrays = {name: stored, f"catchment_{name}": means, f"catchment_{name}_coverage": coverage}
             results[step] = arrays, total.overhang
         return results
+
+    def seconds(self, frames: Frames) -> float:
+        """Roughly how long reading takes: a part for each file, and a part for each cell."""
+        files = np.count_nonzero(frames.signatures[1:] != frames.signatures[:-1]) + 1
+        return float(5e-4 * files + 1e-8 * len(frames) * np.prod(self.placement.window.shape))
 
     def arrays(self, inner: dict[str, int]) -> list[Array]:
         """What is stored. `inner` are the dimensions between the first and those of space."""
@@ -121,8 +131,8 @@ class PlacedGrid:
         return fingerprint(
             self.section.model_dump(exclude={"path", "start", "end"}),
             vars(self.quantity),
-            *self.placement.window.identity,
-            *self.placement.stored.identity,
+            self.placement.window.identity,
+            self.placement.stored.identity,
             *(getattr(self.placement.weights, part) for part in ("data", "indices", "indptr")),
         )
 
@@ -148,9 +158,9 @@ def _compute(grid: PlacedGrid, frames: Frames, axes: Axes) -> BlockValues:
 def grid_layer(grid: PlacedGrid, frames: Frames, axes: Axes) -> Layer:
     settings = grid.settings
 
-    def plan(parts: Axes) -> tuple[str, Callable[[], BlockValues]]:
+    def plan(parts: Axes) -> Block:
         used = frames.overlapping(*span(parts))
-        return fingerprint(settings, used.identity), partial(_compute, grid, used, parts)
+        return Block(fingerprint(settings, used.identity), partial(_compute, grid, used, parts), grid.seconds(used))
 
     cells = int(np.prod(grid.placement.window.shape))
     return time_layer(grid.quantity.name, grid.arrays({}), grid.coordinates, axes, cells, plan)

@@ -1,7 +1,7 @@
 """A layer is a set of arrays that are computed together, one time block at a time."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import lcm
 from typing import Any
 
@@ -36,8 +36,8 @@ class Block:
     """A pure function of its inputs, and a fingerprint of them."""
 
     inputs: str
-    steps: tuple[str, ...]  # those at which it has rows
     compute: Callable[[], BlockValues]
+    serial_seconds: float = 0  # an estimate of the work that threads cannot share
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ def time_layer(
     coordinates: dict[str, Any],
     axes: Axes,
     values_per_step: int,
-    plan: Callable[[Axes], tuple[str, Callable[[], BlockValues]]],
+    plan: Callable[[Axes], Block],
 ) -> Layer:
-    """A layer along time. `plan` gives the fingerprint and the computation of some rows at each step."""
+    """A layer along time. `plan` gives the block for some rows at each step."""
     seconds = _block_seconds(name, axes, values_per_step)
     groups = {
         step: Group("time", axis.length, seconds // axis.step, arrays, coordinates) for step, axis in axes.items()
@@ -90,8 +90,8 @@ def time_layer(
             step: axes[step].part(index * group.chunk, (index + 1) * group.chunk) for step, group in groups.items()
         }
         parts = {step: part for step, part in parts.items() if part.length}
-        inputs, compute = plan(parts)
-        blocks.append(Block(fingerprint(inputs, parts), tuple(parts), compute))
+        block = plan(parts)
+        blocks.append(replace(block, inputs=fingerprint(block.inputs, parts)))
     return Layer(name, groups, blocks)
 
 

@@ -1,4 +1,4 @@
-"""Station files, parsed once into Arrow files in time order, so that a block reads only its own stretch."""
+"""Station files, parsed once into sorted Arrow files, so that a block reads only its own stretch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +24,11 @@ from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.readings import Readings, read_readings
 
 PERIOD = 7 * DAY  # content is digested by period, so new rows leave the digests of old ones alone
+SECONDS_PER_FILE = 0.008  # however small it is
+
+# Rows are sorted by one number: the series in its high bits, and the start, shifted to be positive, in its low.
+TIME_BITS = 39
+TIME_SHIFT = 2 ** (TIME_BITS - 1)
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class StagedFile:
     origin: Path
     latency: int
     arrow: Path
-    stations: list[str]  # the Arrow file's `station` and `variable` are positions in this and in `methods`
+    stations: list[str]
     methods: dict[str, str]
     units: dict[str, str]
     positions: dict[str, list[float]]
@@ -54,39 +59,44 @@ class StagedFile:
         return [period for period in map(str, numbers) if period in self.digests]
 
     def read(self, start: int, end: int) -> dict[str, np.ndarray]:
-        """The readings that may touch [start, end)."""
+        """The readings that may touch [start, end). `station` and `variable` index `stations` and `methods`."""
         with pa.memory_map(str(self.arrow)) as file:
             rows = pa.ipc.open_file(file).get_batch(0)
-        first, stop = np.searchsorted(rows["start"].to_numpy(), [start - self.longest, end])
-        rows = rows.slice(first, stop - first)
-        return {name: rows[name].to_numpy(zero_copy_only=False) for name in rows.column_names}
+        columns = {name: rows[name].to_numpy() for name in rows.column_names}
+        series = np.arange(len(self.methods) * len(self.stations), dtype=np.int32)
+        origins = (series.astype(np.int64) << TIME_BITS) + TIME_SHIFT
+        firsts, stops = (np.searchsorted(columns["key"], origins + time) for time in (start - self.longest, end))
+        counts = stops - firsts
+        index = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
+        found = {name: column[index] for name, column in columns.items()}
+        found["start"] = found.pop("key") - np.repeat(origins, counts)
+        found["variable"], found["station"] = (
+            np.repeat(part, counts) for part in np.divmod(series, len(self.stations))
+        )
+        return found | {"censored": found["censored"].view(bool)}
 
 
 def _stage_piece(readings: Readings, arrow: Path) -> dict[str, Any]:
-    names = {"station": sorted(readings.stations), "variable": list(readings.methods)}
-    rows = readings.rows.with_columns(
-        pl.col(column).cast(pl.Enum(values)).to_physical().cast(pl.UInt32) for column, values in names.items()
-    )
-    rows = rows if rows["start"].is_sorted() else rows.sort("start", "variable", "station", maintain_order=True)
-    with (
-        publishing_file(arrow) as staging,
-        pa.ipc.new_file(staging, (table := rows.rechunk().to_arrow()).schema) as file,
-    ):
+    rows = readings.rows
+    series = rows["variable"].astype(np.int64) * len(readings.stations) + rows["station"]
+    key = (series << TIME_BITS) + (rows["start"] + TIME_SHIFT)
+    stored = pl.DataFrame({"key": key} | {name: rows[name] for name in ("length", "value", "flag", "censored", "line")})
+    content = stored if readings.duplicates in ("first", "last") else stored.drop("line")
+    first, end = (int(rows["start"].min()), int((rows["start"] + rows["length"].clip(1)).max())) if len(key) else (0, 0)
+    digests = np.zeros(end // PERIOD - first // PERIOD + 1, np.uint64)
+    np.add.at(digests, rows["start"] // PERIOD - first // PERIOD, content.hash_rows().to_numpy())
+
+    table = (stored if stored["key"].is_sorted() else stored.sort("key", maintain_order=True)).rechunk().to_arrow()
+    with publishing_file(arrow) as staging, pa.ipc.new_file(staging, table.schema) as file:
         file.write_table(table)
-    content = rows if readings.duplicates in ("first", "last") else rows.drop("line")
-    digests = pl.DataFrame({"period": rows["start"] // PERIOD, "digest": content.hash_rows() // 2**24})
-    is_ordered = (np.diff(rows["start"].to_numpy()) > 0).all()
     return {
-        **{key: getattr(readings, key) for key in ("methods", "units", "positions", "dropped", "duplicates")},
-        "stations": names["station"],
-        "rows": rows.height,
-        "repeats": 0
-        if is_ordered
-        else rows.height - rows.select("start", "variable", "station").hash_rows().n_unique(),
-        "first": rows["start"].min() or 0,
-        "end": (rows["start"] + rows["length"].clip(1)).max() or 0,
-        "longest": rows["length"].max() or 0,
-        "digests": {str(period): digest for period, digest in digests.group_by("period").sum().iter_rows()},
+        **{name: value for name, value in vars(readings).items() if name != "rows"},
+        "rows": len(key),
+        "repeats": int((np.diff(table["key"].to_numpy()) == 0).sum()),
+        "first": first,
+        "end": end,
+        "longest": int(rows["length"].max(initial=0)),
+        "digests": {str(first // PERIOD + n): int(digests[n]) for n in np.flatnonzero(digests)},
     }
 
 
@@ -113,7 +123,7 @@ def stage_readings(
         whole = {key for key, pieces in known.items() if all(f"{key}.{n}.arrow" in present for n in range(len(pieces)))}
         new = [key for key in wanted if key not in whole]
         tasks = [partial(_stage, *wanted[key], zone, folder / key) for key in new]
-        outcomes = dict(zip(new, run_tasks(tasks, "Reading station files"), strict=True))
+        outcomes = dict(zip(new, run_tasks(tasks, "Reading station files", SECONDS_PER_FILE * len(new)), strict=True))
         known.update({key: pieces for key, pieces in outcomes.items() if isinstance(pieces, list)})
         for key in known.keys() - wanted.keys():
             del known[key]

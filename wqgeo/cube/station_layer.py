@@ -1,6 +1,6 @@
 """Readings into steps. Every step is computed from the readings themselves, never from a shorter step."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from math import ceil, log2
 
@@ -13,7 +13,7 @@ from wqgeo.core.flags import FAIL, FLAG_ATTRIBUTES, MISSING
 from wqgeo.core.steps import TimeAxis
 from wqgeo.core.units import conversion
 from wqgeo.core.variables import describe
-from wqgeo.cube.layers import Array, Axes, BlockValues, Layer, delay_array, span, time_layer
+from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_array, span, time_layer
 from wqgeo.cube.quality import HISTORY, flag_readings
 from wqgeo.cube.readings import Series, gather
 from wqgeo.cube.staging import StagedFile
@@ -141,13 +141,13 @@ def station_layer(
     )
     headers = [fingerprint(file.stations, list(file.methods), file.duplicates, file.latency) for file in files]
 
-    def plan(parts: Axes) -> tuple[str, Callable[[], BlockValues]]:
+    def plan(parts: Axes) -> Block:
         start, end = span(parts)
         periods = [file.periods(start - HISTORY, end) for file in files]
         used = [index for index, found in enumerate(periods) if found]
         content = [(headers[index], [files[index].digests[period] for period in periods[index]]) for index in used]
         compute = partial(_compute, [files[index] for index in used], columns, methods, quality, parts)
-        return fingerprint(settings, content), compute
+        return Block(fingerprint(settings, content), compute)
 
     # A block holds its readings too. Their number is rounded so coarsely that new rows seldom move the blocks.
     first, last = min(file.first for file in files if file.rows), max(file.end for file in files if file.rows)

@@ -1,7 +1,7 @@
 """The Zarr store. There is no append path: each build is a new generation that reuses unchanged chunks."""
 
 import json
-import shutil
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ from wqgeo.core.version import VERSION
 from wqgeo.cube.layers import Axes, Block, Layer
 
 FORMAT_VERSION = 1
+STORED_CHUNKS: dict[str, int] = {}
 
 
 def _root_attributes(path: str | Path) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def generation(path: str | Path) -> str | None:
     return _root_attributes(path).get("generation")
 
 
-def open_cube(path: str | Path, step: str | None = None) -> xr.Dataset:
+def open_cube(path: str | Path, step: str | None = None, *, chunks: Any = STORED_CHUNKS) -> xr.Dataset:
     """Open one step of a cube, lazily.
 
     Parameters
@@ -47,6 +48,8 @@ def open_cube(path: str | Path, step: str | None = None) -> xr.Dataset:
         The ``cube.zarr`` folder, or its fsspec URL.
     step
         One of the cube's steps, such as ``"1D"``. Default: the base step.
+    chunks
+        As in `xarray.open_zarr`. The default gives Dask arrays with the stored chunks.
 
     Returns
     -------
@@ -70,7 +73,7 @@ def open_cube(path: str | Path, step: str | None = None) -> xr.Dataset:
     if not names:
         raise WqgeoError(f"{path} has no {step} step. It has {listing(steps)}; add others to cube.steps.")
     # Read from the root's consolidated metadata, so that a store which cannot list folders works too.
-    return xr.open_zarr(str(path), group=names[0], decode_timedelta=False, consolidated=True)
+    return xr.open_zarr(str(path), group=names[0], chunks=chunks, decode_timedelta=False, consolidated=True)
 
 
 def measured_variables(cube: xr.Dataset) -> list[str]:
@@ -103,6 +106,7 @@ def _write_metadata(
                     shape=(group.length, *array.shape.values()),
                     chunks=(group.chunk, *array.shape.values()),
                     dtype=array.dtype,
+                    chunk_key_encoding={"name": "default", "separator": "."},  # no folder for each chunk to re-create
                     fill_value=array.fill,
                     dimension_names=(group.dimension, *array.shape),
                     attributes=array.attributes,
@@ -117,15 +121,14 @@ def _write_block(path: Path, block: Block, index: int) -> None:
             array[first : first + len(values)] = np.asarray(values, array.dtype)
 
 
-def _reuse_block(old: Path, new: Path, layer: Layer, index: int) -> None:
-    for step in layer.blocks[index].steps:
-        for array in layer.groups[step].arrays:
-            chunk = Path(step, array.name, "c", str(index))
-            (new / chunk).parent.mkdir(exist_ok=True)
-            if (old / chunk).is_dir():
-                shutil.copytree(old / chunk, new / chunk, copy_function=link_or_copy)
-            elif (old / chunk).exists():  # Zarr stores no chunk that holds only the fill value
-                link_or_copy(old / chunk, new / chunk)
+def _reuse_blocks(old: Path, new: Path, layer: Layer, indices: set[str]) -> None:
+    """Link the chunks of unchanged blocks. Zarr stores none that holds only the fill value."""
+    for step, group in layer.groups.items():
+        for array in group.arrays:
+            source, target = old / step / array.name, new / step / array.name
+            for name in os.listdir(source) if indices and source.is_dir() else ():  # noqa: PTH208
+                if name.startswith("c.") and name.split(".")[1] in indices:
+                    link_or_copy(f"{source}/{name}", f"{target}/{name}")
 
 
 @dataclass(frozen=True)
@@ -174,14 +177,14 @@ def write_cube(
             warnings.filterwarnings("ignore", "Consolidated metadata|Object at", ZarrUserWarning)
             zarr.create_group(staging, attributes={**attributes, "steps": list(contents.axes), "blocks": digests})
             _write_metadata(staging, contents.axes, contents.layers, contents.coordinates, attributes)
-            tasks = []
+            changed = []
             for layer in contents.layers:
-                for index, block in enumerate(layer.blocks):
-                    if old.get("blocks", {}).get(key := f"{layer.name}/{index}") == digests[key]:
-                        _reuse_block(donor, staging, layer, index)
-                    else:
-                        tasks.append(partial(_write_block, staging, block, index))
-            run_tasks(tasks, "Building the cube")
+                keys = {index: f"{layer.name}/{index}" for index in range(len(layer.blocks))}
+                kept = {index for index, key in keys.items() if old.get("blocks", {}).get(key) == digests[key]}
+                _reuse_blocks(donor, staging, layer, set(map(str, kept)))
+                changed += [(layer.blocks[index], index) for index in keys if index not in kept]
+            tasks = [partial(_write_block, staging, block, index) for block, index in changed]
+            run_tasks(tasks, "Building the cube", sum(block.serial_seconds for block, _ in changed))
             zarr.consolidate_metadata(staging)
             if verify:
                 verify(staging)

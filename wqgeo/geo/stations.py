@@ -76,7 +76,7 @@ def _table_positions(table: Table, section: Stations) -> tuple[np.ndarray, np.nd
         "," if any(table.rows[h].cast(pl.String).str.contains(",").any() for h in headers) else "."
     )
     lon, lat = (read_numbers(table, table.rows[header], mark) for header in headers)
-    return lon.to_numpy(), lat.to_numpy()
+    return lon, lat
 
 
 def read_catalogue(section: Stations | None) -> Catalogue:

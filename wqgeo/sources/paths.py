@@ -73,11 +73,18 @@ def _matches(pattern: str) -> list[SourceFile]:
     return files
 
 
-def _time_parts(text: str, time_format: str) -> dict[str, str]:
+@cache
+def _time_fields(time_format: str) -> tuple[list[str], re.Pattern[str]]:
     pieces = re.findall(r"%.|.", time_format)
-    values = re.fullmatch("".join(f"({_time_expression(piece)})" for piece in pieces), text, re.IGNORECASE)
+    groups = (f"({_time_expression(piece)})" if piece.startswith("%") else re.escape(piece) for piece in pieces)
+    return [piece for piece in pieces if piece.startswith("%")], re.compile("".join(groups), re.IGNORECASE)
+
+
+def _time_parts(text: str, time_format: str) -> dict[str, str]:
+    codes, expression = _time_fields(time_format)
+    values = expression.fullmatch(text)
     assert values is not None
-    return {piece: value for piece, value in zip(pieces, values.groups(), strict=True) if piece.startswith("%")}
+    return dict(zip(codes, values.groups(), strict=True))
 
 
 def _with_fields(path: Path, captures: Sequence[tuple[str, str]], texts: Sequence[str]) -> SourceFile:

@@ -43,7 +43,7 @@ def study_model(study: Study, name: str | None = None) -> Forecaster:
 
 
 def study_panel(study: Study, path: Location) -> tuple[xr.Dataset, Panel]:
-    cube = open_cube(path, study.pipeline.forecast_step)
+    cube = open_cube(path, study.pipeline.forecast_step, chunks=None)
     with located(study.file):
         return cube, read_panel(cube, path, study.forecast.targets, study.forecast.inputs)
 

@@ -89,7 +89,7 @@ def audit_catchments(name: str, cube: xr.Dataset, zone: tzinfo) -> Iterator[Find
     """Audit what a grid gave each station."""
     axis, place = time_axis(cube), f"grids.{name}"
     stations, placed = cube["station"].to_numpy(), cube["lon"].notnull().to_numpy()
-    means, coverage = cube[f"catchment_{name}"], cube[f"catchment_{name}_coverage"]
+    means, coverage = cube[f"catchment_{name}"].load(), cube[f"catchment_{name}_coverage"]
     summary = xr.Dataset(
         {"best": coverage.max("time"), "known": means.count("station"), "total": means.sum("station")}
     ).load()

@@ -39,7 +39,7 @@ def _audit_files(inputs: Inputs) -> Iterator[Finding]:
         message = f"{count:,} cells hold a code or a word for no value, and count as missing."
         yield Finding("dropped_values", "info", name, message, "Nothing needs doing.")
     pipeline = inputs.pipeline
-    unplaced = tuple(station.id for station in inputs.stations if not station.is_placed)
+    unplaced = tuple(s.id for s in inputs.stations if not s.is_placed and s.id not in inputs.catchments)
     if unplaced and (pipeline.stations or pipeline.grids):
         place = str(pipeline.stations.path) if pipeline.stations else "stations"
         message = f"there is no position for {listing(unplaced)}."
@@ -48,7 +48,7 @@ def _audit_files(inputs: Inputs) -> Iterator[Finding]:
 
 def audit_cube(inputs: Inputs, path: Path) -> tuple[list[Finding], list[dict[str, Any]]]:
     """The findings, and the coverage of each variable at each station."""
-    pipeline, cube = inputs.pipeline, open_cube(path)
+    pipeline, cube = inputs.pipeline, open_cube(path, chunks=None)
     series = audit_series(cube, pipeline.zone)
     findings = [*_audit_files(inputs), *series.findings()]
     for name, frames in inputs.frames.items():

@@ -163,6 +163,12 @@ def audit_series(cube: xr.Dataset, zone: tzinfo) -> SeriesAudit:
             swapped += list(stations[audit.calendar(name, stations, values, part["lon"].to_numpy(), counts)])
         if swapped:
             audit.notes["day_month_swap", name] = dict.fromkeys(swapped, "")
+    # A station need not measure everything, so long as it measures something and the variable is measured somewhere.
+    measured = [record for record in audit.coverage if record["steps"]]
+    reporting = {record["station"] for record in measured}
+    for name in dict.fromkeys(record["variable"] for record in measured):
+        if silent := audit.notes.pop(("no_readings", name), {}).keys() - reporting:
+            audit.notes["no_readings", name] = dict.fromkeys(sorted(silent), "")
     # Oxygen can peak at dawn where temperature governs it, so a plausible temperature clears the clock.
     timed = {
         record["station"] for record in audit.coverage if record["variable"] == "water_temperature" and record["steps"]

@@ -1,6 +1,7 @@
 """NetCDF, HDF5 and Zarr: labelled arrays that follow the CF conventions, more or less."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -17,10 +18,10 @@ from wqgeo.sources.grids.cells import Cells, parse_crs, projected_axes, spacing
 from wqgeo.sources.grids.formats import GridFile, Selection, Times, missing_crs
 
 AXIS_NAMES = {
-    "x": ("lon", "longitude", "x", "easting", "projection_x_coordinate"),
-    "y": ("lat", "latitude", "y", "northing", "projection_y_coordinate"),
+    "x": {"lon", "longitude", "x", "easting", "projection_x_coordinate"},
+    "y": {"lat", "latitude", "y", "northing", "projection_y_coordinate"},
 }
-ALL_AXES = {*AXIS_NAMES["x"], *AXIS_NAMES["y"]}
+ALL_AXES = AXIS_NAMES["x"] | AXIS_NAMES["y"]
 LEAD_NAMES = ("step", "lead", "lead_time", "leadtime", "forecast_period", "forecast_hour")
 VERSIONS = "expver"  # ERA5's final and preliminary values lie side by side along it; each time has one
 
@@ -44,7 +45,7 @@ class Stored:
         numbers = stored.view(stored.dtype.str.replace("i", "u")) if is_unsigned else stored
         values = numbers.astype(np.result_type(stored.dtype, np.float32))
         for key in ("_FillValue", "missing_value"):
-            for code in np.atleast_1d(attributes.get(key, [])).astype(stored.dtype):
+            for code in np.atleast_1d(attributes[key]).astype(stored.dtype) if key in attributes else ():
                 values[stored == code] = np.nan
         if "scale_factor" in attributes or "add_offset" in attributes:
             return values * np.float64(attributes.get("scale_factor", 1)) + attributes.get("add_offset", 0)
@@ -59,11 +60,22 @@ def _mapping_text(attributes: tuple[tuple[str, Any], ...]) -> str:
         raise missing_crs() from None
 
 
+@lru_cache(maxsize=16)
+def _cells(x_bytes: bytes, y_bytes: bytes, crs: str) -> Cells:
+    """Thousands of files share one geometry, which is then checked once."""
+    x, y = np.frombuffer(x_bytes), np.frombuffer(y_bytes)
+    return Cells(x, y, spacing(x), spacing(y), crs)
+
+
 class ArrayFile(GridFile):
     """Finds the variable and its axes by name and attribute, never by position."""
 
     def _choose(self, variables: Mapping[str, Stored], selection: Selection) -> None:
         self.variables, self.crs = variables, selection.crs
+        self.labels = {
+            name: {str(label).lower() for label in (name, *map(found.attributes.get, ("standard_name", "axis")))}
+            for name, found in variables.items()
+        }
         grids = [name for name, found in variables.items() if self._plane(found) and not self._labels(name) & ALL_AXES]
         if not grids:
             raise WqgeoError("has no variable on a grid. If it is in a group, set `variable` to group/name.")
@@ -84,12 +96,11 @@ class ArrayFile(GridFile):
                 )
 
     def _labels(self, name: str) -> set[str]:
-        attributes = self.variables[name].attributes if name in self.variables else {}
-        return {str(label).lower() for label in (name, attributes.get("standard_name"), attributes.get("axis"))}
+        return self.labels.get(name) or {name.lower()}
 
     def _plane(self, variable: Stored) -> list[str]:
         """A variable's y and x dimensions, or nothing."""
-        found = [[name for name in variable.dimensions if self._labels(name) & {*AXIS_NAMES[axis]}] for axis in "yx"]
+        found = [[name for name in variable.dimensions if self._labels(name) & AXIS_NAMES[axis]] for axis in "yx"]
         return [names[0] for names in found] if all(found) else []
 
     def _find_times(self, issued: str | None) -> None:
@@ -139,7 +150,7 @@ class ArrayFile(GridFile):
             x, y = self._centres(self.x, crs), self._centres(self.y, crs)
         else:
             x, y = projected_axes(self._degrees("x"), self._degrees("y"), crs)
-        return Cells(x, y, spacing(x), spacing(y), crs)
+        return _cells(x.tobytes(), y.tobytes(), crs)
 
     def _centres(self, name: str, crs: str) -> np.ndarray:
         centres = self.variables[name].read()
@@ -152,7 +163,7 @@ class ArrayFile(GridFile):
 
     def _degrees(self, axis: str) -> np.ndarray:
         for name, found in self.variables.items():
-            if {*found.dimensions} == {self.x, self.y} and self._labels(name) & {*AXIS_NAMES[axis]}:
+            if {*found.dimensions} == {self.x, self.y} and self._labels(name) & AXIS_NAMES[axis]:
                 return found.read().transpose([found.dimensions.index(dimension) for dimension in (self.y, self.x)])
         raise WqgeoError("does not say where its cells are. Save it with its coordinates.")
 
@@ -197,6 +208,10 @@ class ArrayFile(GridFile):
 
 
 class NetcdfFile(ArrayFile):
+    @staticmethod
+    def batch(sample: Path) -> AbstractContextManager[object]:
+        return NETCDF_LOCK
+
     def __init__(self, path: Path, selection: Selection) -> None:
         self.file = None
         NETCDF_LOCK.acquire()

@@ -7,6 +7,7 @@ import numpy as np
 import pyproj
 
 from wqgeo.core.errors import WqgeoError
+from wqgeo.core.fingerprints import fingerprint
 
 TOLERANCE = 0.05  # of a cell; published coordinates are often rounded or single precision
 
@@ -79,10 +80,9 @@ class Cells:
             float(self.y.max() + self.height / 2),
         )
 
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """What to fingerprint."""
-        return self.x, self.y, self.crs_text
+    @cached_property
+    def identity(self) -> str:
+        return fingerprint(self.x, self.y, self.crs_text)
 
     def within(self, bounds: tuple[float, float, float, float]) -> "Cells":
         """The cells that overlap a box, north-up. Longitudes are renumbered to suit the box."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,11 @@ class GridFile(ABC):
     """One variable of an open file."""
 
     keeps_time = True  # False where only the file's name can date it
+
+    @staticmethod
+    def batch(sample: Path) -> AbstractContextManager[object]:
+        """Held while a run of files like this one is read."""
+        return nullcontext()
 
     @abstractmethod
     def __init__(self, path: Path, selection: Selection) -> None: ...
@@ -72,7 +78,8 @@ NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf", ".hdf5", ".h5", ".he5", ".rt-h5")
 def grid_format(path: Path, name: str | None = None) -> type[GridFile]:
     """The named format, or the one that the path suggests. GDAL reads whatever the others do not."""
     if name is None:
-        name = "netcdf" if path.suffix.lower() in NETCDF_SUFFIXES else "zarr" if path.is_dir() else "raster"
+        suffix = path.suffix.lower()
+        name = "netcdf" if suffix in NETCDF_SUFFIXES else "zarr" if suffix != ".tif" and path.is_dir() else "raster"
     return GRID_FORMATS.load(name)
 
 

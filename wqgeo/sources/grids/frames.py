@@ -16,13 +16,13 @@ from wqgeo.core.fingerprints import file_signature, fingerprint
 from wqgeo.core.steps import format_moment, parse_moment, parse_zone
 from wqgeo.core.tasks import batches, run_tasks
 from wqgeo.core.version import VERSION
-from wqgeo.sources.grids.formats import GridFile, Selection, Times, grid_format
+from wqgeo.sources.grids.formats import GridFile, Selection, grid_format
 from wqgeo.sources.grids.periods import NO_TIME, intervals, running_totals, utc_shift
 from wqgeo.sources.paths import SourceFile, time_in_name
 
 FILES_PER_TASK = 128
 
-Listing = list[list[int]]  # for each frame of a file: its stamp, its two bounds and its issue time
+Listing = np.ndarray  # a row for each frame of a file: its stamp, its two bounds and its issue time
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Frames:
     ends: np.ndarray
     issued: np.ndarray  # NO_TIME unless they are a weather forecast
     continues: np.ndarray  # a running total that includes the frame before it
+    promised: np.ndarray  # the stamp in the name of a file that was not opened to list it, or NO_TIME
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -46,7 +47,7 @@ class Frames:
     @property
     def identity(self) -> str:
         return fingerprint(
-            "\n".join(self.signatures), self.positions, self.starts, self.ends, self.issued, self.continues
+            list(dict.fromkeys(self.signatures)), self.positions, self.starts, self.ends, self.issued, self.continues
         )
 
     def overlapping(self, start: int, end: int) -> "Frames":
@@ -66,29 +67,54 @@ def _seconds(time: datetime | None) -> int:
     return int(time.replace(tzinfo=time.tzinfo or UTC).timestamp()) if time else NO_TIME
 
 
+def _named_frame(file: SourceFile, grid: Grid) -> Listing:
+    if not (named := file.time or time_in_name(file.path, grid.name_time)):
+        usual = f" and its name is not like {grid.name_time[0]}" if grid.name_time else ""
+        raise WqgeoError(
+            f'{file.path} holds no time{usual}. Capture it from the name, as in "rain/{{time:%Y%m%d_%H%M}}.tif", '
+            "or choose another `product`."
+        )
+    return np.array([[_seconds(named), NO_TIME, NO_TIME, _seconds(file.issued)]])
+
+
 def _list_file(file: SourceFile, grid: Grid) -> Listing:
-    times = None
-    if grid_format(file.path, grid.format).keeps_time:
-        with open_grid(file.path, grid) as opened:
-            times = opened.times()
-    # The pattern's time replaces the file's own, which is how wrong ones are repaired; a preset's only fills in.
-    if times is None or (file.time and len(times.stamps) == 1 and times.bounds is None):
-        if not (named := file.time or time_in_name(file.path, grid.name_time)):
-            usual = f" and its name is not like {grid.name_time[0]}" if grid.name_time else ""
-            raise WqgeoError(
-                f'{file.path} holds no time{usual}. Capture it from the name, as in "rain/{{time:%Y%m%d_%H%M}}.tif", '
-                "or choose another `product`."
-            )
-        times = Times(np.array([_seconds(named)]), None, times and times.issued)
+    with open_grid(file.path, grid) as opened:
+        times = opened.times()
+    if times is None:
+        return _named_frame(file, grid)
     listing = np.full((len(times.stamps), 4), NO_TIME)
     listing[:, 0] = times.stamps
     listing[:, 1:3] = NO_TIME if times.bounds is None else times.bounds
     listing[:, 3] = _seconds(file.issued) if times.issued is None else times.issued
-    return listing.tolist()
+    return listing
 
 
-def _list_batch(files: Sequence[SourceFile], grid: Grid) -> list[Listing]:
-    return [_list_file(file, grid) for file in files]
+def _names_suffice(files: Sequence[SourceFile], grid: Grid) -> bool:
+    """Whether the names alone date the frames, which saves opening every file twice."""
+    if not grid_format(files[0].path, grid.format).keeps_time:
+        return True
+    named = all(file.time or time_in_name(file.path, grid.name_time) for file in files)
+    if not (named and isinstance(grid.interval, int) and grid.stamp and not grid.issued):
+        return False
+    for file in (files[0], files[len(files) // 2], files[-1]):
+        stamps, starts, ends, _ = _list_file(file, grid).T
+        if stamps.tolist() != [_named_frame(file, grid)[0, 0]] or ends[0] - starts[0] not in (0, grid.interval):
+            return False
+    return True
+
+
+def require_stamp(file: GridFile, promised: int) -> None:
+    """A file that was dated by its name must agree with it."""
+    times = file.times()
+    if times is not None and times.stamps.tolist() != [promised]:
+        held = f"{len(times.stamps)} frames from {format_moment(times.stamps.min(), UTC)}"
+        raise WqgeoError(f"holds {held}, unlike its name and the other files. Rename or remove it.", "frames_disagree")
+
+
+def _list_batch(files: Sequence[SourceFile], grid: Grid) -> list[str]:
+    """Listings as hexadecimal text, which loads from JSON far faster than lists of numbers."""
+    with grid_format(files[0].path, grid.format).batch(files[0].path):
+        return [_list_file(file, grid).astype("<i8").tobytes().hex() for file in files]
 
 
 def _listings(files: Sequence[SourceFile], signatures: Sequence[str], grid: Grid, cache: Path) -> list[Listing]:
@@ -98,11 +124,15 @@ def _listings(files: Sequence[SourceFile], signatures: Sequence[str], grid: Grid
         new = {signature: file for signature, file in zip(signatures, files, strict=True) if signature not in known}
         tasks = [partial(_list_batch, batch, grid) for batch in batches(list(new.values()), FILES_PER_TASK)]
         known.update(
-            zip(new, (listing for batch in run_tasks(tasks, "Listing frames") for listing in batch), strict=True)
+            zip(
+                new,
+                (listing for batch in run_tasks(tasks, "Listing frames", 5e-4 * len(new)) for listing in batch),
+                strict=True,
+            )
         )
         for signature in known.keys() - set(signatures):
             del known[signature]
-        return [known[signature] for signature in signatures]
+        return [np.frombuffer(bytes.fromhex(known[signature]), "<i8").reshape(-1, 4) for signature in signatures]
 
 
 def _clock(grid: Grid, first: SourceFile, pipeline_zone: tzinfo) -> tzinfo:
@@ -122,12 +152,16 @@ def list_frames(files: Sequence[SourceFile], grid: Grid, pipeline_zone: tzinfo, 
     if not files:
         raise WqgeoError("the service has no frame in the cube's time. Check cube.start and cube.end.")
     signatures = [file_signature(file.path) for file in files]
-    listings = _listings(files, signatures, grid, cache)
+    is_checked = grid_format(files[0].path, grid.format).keeps_time
+    if by_name := _names_suffice(files, grid):
+        listings = [_named_frame(file, grid) for file in files]
+    else:
+        listings = _listings(files, signatures, grid, cache)
     zone = _clock(grid, files[0], pipeline_zone)
     counts = np.array([len(listing) for listing in listings])
     if not counts.any():
         raise WqgeoError(f"{files[0].path} holds no frames. Check the download.")
-    stamps, starts, ends, issued = np.array([frame for listing in listings for frame in listing]).T
+    stamps, starts, ends, issued = np.concatenate(listings).T
     with located(files[0].path):
         starts, ends = intervals(stamps, starts, ends, grid)
         shift = utc_shift(starts, ends, zone)
@@ -139,6 +173,7 @@ def list_frames(files: Sequence[SourceFile], grid: Grid, pipeline_zone: tzinfo, 
         ends,
         issued,
         np.zeros(len(starts), bool),
+        stamps if by_name and is_checked else np.full(len(starts), NO_TIME),
     )
     order = np.lexsort((starts, issued))
     order = order[ends[order] > issued[order]]  # a forecast's frame of lead zero covers nothing ahead

@@ -1,11 +1,17 @@
 """GeoTIFF, GRIB and the other single-frame rasters that GDAL reads."""
 
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 import rasterio
+from rasterio.enums import MaskFlags
+from rasterio.env import hasenv
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
@@ -17,6 +23,8 @@ from wqgeo.sources.grids.formats import GridFile, Selection, missing_crs
 warnings.filterwarnings("ignore", "Dataset has no geotransform", NotGeoreferencedWarning)
 
 
+SMALL_FILE_BYTES = 200_000
+_SMALL_FILES_LOCK = threading.RLock()
 RASTER_MEMBERS = (".tif", ".tiff", ".bil", ".asc")
 
 
@@ -32,13 +40,33 @@ def _gdal_name(path: Path) -> str:
     return f"/vsizip/{path}/{members[0]}"
 
 
+@lru_cache(maxsize=16)
+def _cells(transform: tuple[float, ...], shape: tuple[int, int], crs: str) -> Cells:
+    width, _, left, _, height, top = transform
+    x, y = left + width * (np.arange(shape[1]) + 0.5), top + height * (np.arange(shape[0]) + 0.5)
+    return Cells(x, y, abs(width), abs(height), crs)
+
+
 class RasterFile(GridFile):
     keeps_time = False
 
-    def __init__(self, path: Path, selection: Selection) -> None:
+    @staticmethod
+    @contextmanager
+    def batch(sample: Path) -> Iterator[None]:
+        # Small files are mostly Python's work, which threads only slow down by passing its lock to and fro.
+        turn = _SMALL_FILES_LOCK if sample.stat().st_size < SMALL_FILE_BYTES else nullcontext()
         # GDAL would otherwise list the folder at each opening, which is quadratic in the number of files.
-        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
-            self.file = rasterio.open(_gdal_name(path))
+        with turn, rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
+            yield
+
+    def __init__(self, path: Path, selection: Selection) -> None:
+        with ExitStack() as stack:
+            if path.suffix.lower() == ".gz" or not hasenv():
+                # GDAL would otherwise leave a `.properties` file beside the user's.
+                stack.enter_context(rasterio.Env(CPL_VSIL_GZIP_WRITE_PROPERTIES="NO"))
+            # `rasterio.open` would set GDAL up again for each file.
+            self.file = stack.enter_context(closing(rasterio.DatasetReader(_gdal_name(path))))
+            self.opened = stack.pop_all()
         self.crs, self.band = selection.crs, 0
         if (count := self.file.count) > 1:
             names = [*map(str, self.file.indexes), *self.file.descriptions]
@@ -53,9 +81,7 @@ class RasterFile(GridFile):
             raise WqgeoError("has no position, or is rotated. Georeference it with rows that run east to west.")
         if not (self.crs or self.file.crs):
             raise missing_crs()
-        x = transform.c + transform.a * (np.arange(self.file.width) + 0.5)
-        y = transform.f + transform.e * (np.arange(self.file.height) + 0.5)
-        return Cells(x, y, abs(transform.a), abs(transform.e), self.crs or self.file.crs.to_wkt())
+        return _cells(transform[:6], self.file.shape, self.crs or self.file.crs.to_wkt())
 
     def units(self) -> str | None:
         return self.file.units[self.band] or self.file.tags(self.band + 1).get("units")
@@ -67,9 +93,16 @@ class RasterFile(GridFile):
         )
 
     def read(self, frames: slice, rows: slice, columns: slice) -> np.ndarray:
-        stored = self.file.read([self.band + 1], window=Window.from_slices(rows, columns), masked=True)
-        values = stored.astype(np.result_type(stored.dtype, np.float32)).filled(np.nan)
-        return values * self.file.scales[self.band] + self.file.offsets[self.band]
+        file, band = self.file, self.band
+        window = Window(columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)
+        stored = file.read([band + 1], window=window)
+        values = stored.astype(np.result_type(stored.dtype, np.float32), copy=False)
+        if (nodata := file.nodatavals[band]) is not None:
+            values[values == values.dtype.type(nodata)] = np.nan
+        elif MaskFlags.all_valid not in file.mask_flag_enums[band]:
+            values[file.read_masks([band + 1], window=window) == 0] = np.nan
+        scale, offset = file.scales[band], file.offsets[band]
+        return values if (scale, offset) == (1, 0) else values.astype(float) * scale + offset
 
     def close(self) -> None:
-        self.file.close()
+        self.opened.close()

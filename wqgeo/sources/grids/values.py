@@ -8,16 +8,16 @@ from itertools import pairwise
 import numpy as np
 
 from wqgeo.config.inputs import Aggregate, Grid
-from wqgeo.core.errors import WqgeoError
-from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.errors import WqgeoError, located
 from wqgeo.core.steps import HOUR
 from wqgeo.core.units import conversion, convertible
 from wqgeo.core.variables import SENTINELS, describe
 from wqgeo.sources.grids.cells import Cells
-from wqgeo.sources.grids.formats import GridFile
-from wqgeo.sources.grids.frames import Frames, open_grid
+from wqgeo.sources.grids.formats import GridFile, grid_format
+from wqgeo.sources.grids.frames import Frames, open_grid, require_stamp
+from wqgeo.sources.grids.periods import NO_TIME
 
-CELLS_PER_BATCH = 2_000_000
+CELLS_PER_BATCH = 500_000
 PACKING_ERROR_MM = 0.01
 
 Runs = tuple[list[slice], np.ndarray | None]  # what to read along an axis, and how to reorder it afterwards
@@ -54,6 +54,8 @@ def _runs(indices: np.ndarray) -> list[slice]:
 
 
 def _selection(indices: np.ndarray) -> Runs:
+    if len(indices) == 1:
+        return [slice(int(indices[0]), int(indices[0]) + 1)], None
     distinct, order = np.unique(indices, return_inverse=True)
     return _runs(distinct), order if (np.diff(order) != 1).any() else None
 
@@ -72,28 +74,26 @@ def _read_window(file: GridFile, positions: np.ndarray, place: Place) -> np.ndar
     selections = (_selection(positions), *place)
     frames, rows, columns = (runs for runs, _ in selections)
     # A window that crosses the seam of a global grid is two runs of columns.
-    values = np.block([[[file.read(f, r, c) for c in columns] for r in rows] for f in frames])
+    parts = [[[file.read(f, r, c) for c in columns] for r in rows] for f in frames]
+    values = parts[0][0][0] if len(frames) == len(rows) == len(columns) == 1 else np.block(parts)
     for axis, (_, order) in enumerate(selections):
         values = values if order is None else values.take(order, axis)
     return values
 
 
-def _converted(
-    stored: np.ndarray, seconds: np.ndarray, units: str | None, grid: Grid, quantity: Quantity
-) -> np.ndarray:
-    values = stored.astype(np.float64)
+def _convert(values: np.ndarray, seconds: np.ndarray, units: str | None, grid: Grid, quantity: Quantity) -> None:
     if codes := [*grid.nodata, *(() if quantity.is_rain else SENTINELS)]:
-        values[np.isin(stored.astype(np.float32), np.array(codes, np.float32))] = np.nan
+        values[np.isin(values.astype(np.float32), np.array(codes, np.float32))] = np.nan
     if not quantity.is_rain:
         scale, offset = conversion(units, quantity.units) if units and quantity.units else (1, 0)
-        return values * scale + offset
-    if not units:
+        values *= scale
+        values += offset
+    elif not units:
         raise WqgeoError(
             "does not state its units. Add `product`, or `units`: a rate such as mm/h, or a depth such as mm."
         )
-    if convertible(units, "mm/s"):
-        return values * (conversion(units, "mm/s")[0] * seconds)
-    return values * conversion(units, "mm")[0]
+    else:
+        values *= conversion(units, "mm/s")[0] * seconds if convertible(units, "mm/s") else conversion(units, "mm")[0]
 
 
 def _without_impossible(values: np.ndarray, seconds: np.ndarray, quantity: Quantity) -> np.ndarray:
@@ -106,23 +106,43 @@ def _without_impossible(values: np.ndarray, seconds: np.ndarray, quantity: Quant
     return values
 
 
+def _stretches(labels: np.ndarray) -> list[slice]:
+    edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1), len(labels)]
+    return [slice(first, stop) for first, stop in pairwise(edges)]
+
+
+def _read_batch(batch: Frames, grid: Grid, window: Cells, values: np.ndarray, places: dict[str, Place]) -> np.ndarray:
+    """Fill `values` as stored, and return each frame's units."""
+    units = np.full(len(batch), grid.units, object)
+    with grid_format(batch.paths[0], grid.format).batch(batch.paths[0]):
+        for part in _stretches(batch.signatures):
+            with open_grid(batch.paths[part.start], grid) as file:
+                cells = file.cells()
+                if cells.identity not in places:
+                    places[cells.identity] = _place(cells, window)
+                if batch.promised[part.start] != NO_TIME:
+                    require_stamp(file, batch.promised[part.start])
+                values[part] = _read_window(file, batch.positions[part], places[cells.identity])
+                units[part] = grid.units or file.units()
+    return units
+
+
 def read_frames(frames: Frames, grid: Grid, quantity: Quantity, window: Cells) -> Iterator[tuple[Frames, np.ndarray]]:
-    """Yield frames in batches of bounded size, with their ``(frame, y, x)`` values; NaN where there are none."""
+    """Yield frames in batches of bounded size, with their ``(frame, y, x)`` values; NaN where there are none.
+
+    Each batch overwrites the last one's array.
+    """
     size = max(1, CELLS_PER_BATCH // (window.shape[0] * window.shape[1]))
+    buffer = np.empty((min(size, len(frames)), *window.shape))
     previous = np.full((1, *window.shape), np.nan)
     places: dict[str, Place] = {}
     for first in range(0, len(frames), size):
         batch = frames[first : first + size]
-        values = np.empty((len(batch), *window.shape))
-        seconds = (batch.ends - batch.starts)[:, None, None]
-        edges = [0, *(np.flatnonzero(batch.signatures[1:] != batch.signatures[:-1]) + 1), len(batch)]
-        for part in (slice(begin, stop) for begin, stop in pairwise(edges)):
-            with open_grid(batch.paths[part][0], grid) as file:
-                cells = file.cells()
-                if (key := fingerprint(*cells.identity)) not in places:
-                    places[key] = _place(cells, window)
-                stored = _read_window(file, batch.positions[part], places[key])
-                values[part] = _converted(stored, seconds[part], grid.units or file.units(), grid, quantity)
+        values, seconds = buffer[: len(batch)], (batch.ends - batch.starts)[:, None, None]
+        units = _read_batch(batch, grid, window, values, places)
+        for part in _stretches(units):
+            with located(batch.paths[part.start]):
+                _convert(values[part], seconds[part], units[part.start], grid, quantity)
         if grid.accumulated:
             totals = np.where(values < -PACKING_ERROR_MM, np.nan, values)
             values = np.where(batch.continues[:, None, None], np.diff(totals, axis=0, prepend=previous), totals)

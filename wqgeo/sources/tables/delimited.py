@@ -35,8 +35,8 @@ def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
             texts, _ = webencodings.iter_decode(blocks, webencodings.Encoding(name, codecs.lookup(name)), "strict")
             held = ""
             for text in texts:
-                cut = max(held.rfind("\n"), held.rfind("\r", 0, -1)) + 1
-                if len(text) > PIECE_BYTES // 8 and cut and held.count('"', 0, cut) % 2 == 0:
+                cut = held.rfind("\n") + 1 or held.rfind("\r", 0, -1) + 1
+                if len(text) > PIECE_BYTES // 8 and cut and ('"' not in held or held.count('"', 0, cut) % 2 == 0):
                     yield _plain_line_ends(held[:cut])
                     held = held[cut:]
                 held += text
@@ -79,7 +79,9 @@ def find_header(rows: Sequence[Sequence[str]], hints: Sequence[str]) -> tuple[in
 
 def build_table(header: Sequence[str], body: pl.DataFrame, first_line: int) -> Table:
     """Name the columns of text cells, and drop empty rows and repeats of the header."""
-    body = body.select(pl.all().str.strip_chars()).select(pl.when(pl.all() != "").then(pl.all()).name.keep())
+    used = pl.nth([index for index, count in enumerate(body.null_count().row(0)) if count < body.height])
+    stripped = body.lazy().with_columns(used.str.strip_chars())
+    body = stripped.with_columns(pl.when(used.str.len_bytes() > 0).then(used).name.keep()).collect()
     columns = body.columns
     table = Table(body.with_row_index(LINE, first_line))
     for column in columns[len(header) :]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import netCDF4
 import numpy as np
@@ -23,7 +23,7 @@ def _load(variable: Any) -> Column:
     attributes, dimensions, values = dict(variable.__dict__), variable.dimensions, variable[...]
     if variable.dtype == "S1" and dimensions:
         values, dimensions = netCDF4.chartostring(np.ma.filled(values, b"")), dimensions[:-1]
-    values = np.ma.asarray(values)
+    values = cast(Any, np.ma.asarray(values))
     if values.dtype.kind in "OSU":
         return dimensions, np.ma.filled(values, "").astype(str), attributes
     if "flag_meanings" in attributes and "flag_values" in attributes:

@@ -1,7 +1,9 @@
 """Numbers as people and instruments write them."""
 
+import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from wqgeo.core.variables import SENTINELS
@@ -71,29 +73,47 @@ def holds_words(cells: pl.Series, missing: Sequence[str]) -> bool:
     return not _is_no_value(cells, missing).all()
 
 
-def read_numbers(table: Table, cells: pl.Series, mark: str, missing: Sequence[str] = ()) -> pl.Series:
-    """Cells as floats, null where they mark a missing value. Any other text is an error."""
+def read_numbers(table: Table, cells: pl.Series, mark: str, missing: Sequence[str] = ()) -> np.ndarray:
+    """Cells as floats, NaN where they mark a missing value. Any other text is an error."""
     return read_limits(table, cells, mark, missing, allow_limits=False)[0]
+
+
+def _plain_numbers(cells: pl.Series, mark: str, missing: Sequence[str]) -> np.ndarray | None:
+    """The quick way, if every cell is a plain number or a word for no value."""
+    if mark != "." or cells.dtype != pl.String:
+        return None
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        words = {word.lower() for word in cells.filter(numbers.is_null()).unique() if word}
+        if not words <= {*NO_VALUE, *map(str.lower, missing)}:
+            return None
+    return numbers.to_numpy()
 
 
 def read_limits(
     table: Table, cells: pl.Series, mark: str, missing: Sequence[str], *, allow_limits: bool = True
-) -> tuple[pl.Series, pl.Series | None]:
-    """Like `read_numbers`, but `<0.02` and `>100` are read too. If there are any, the second result has their signs."""
-    numbers, signs = to_numbers(cells, mark), None
-    if numbers.null_count() > cells.null_count():
-        text = cells.cast(pl.String).str.normalize("NFKC")
-        # Chinese laboratories write a result below the limit 0.02 as `0.02L`.
-        text = text.str.replace("^≤", "<").str.replace("^≥", ">").str.replace(r"^([\d.,]+)L$", "<${1}")
-        if allow_limits and (found := text.str.extract("^([<>])")).count():
-            signs, numbers = found, to_numbers(text.str.replace(r"^[<>]=?\s*", ""), mark)
-        table.refuse(
-            numbers.is_null() & ~_is_no_value(cells, missing),
-            cells,
-            f"'{{}}' in column '{cells.name}' is not a number. "
-            "Correct it, or list it under `missing` if it means no value.",
-        )
-    codes = [*SENTINELS, *pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()]
-    if cells.dtype == pl.Float32:
-        codes = pl.Series(codes).cast(pl.Float32).to_list()
-    return pl.select(pl.when(numbers.is_finite() & ~numbers.is_in(codes)).then(numbers)).to_series(), signs
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Like `read_numbers`, but reads `<0.02` and `>100` too. If there are any, the second result is -1, 0 or 1."""
+    values, signs = _plain_numbers(cells, mark, missing), None
+    if values is None:
+        numbers = to_numbers(cells, mark)
+        if numbers.null_count() > cells.null_count():
+            text = cells.cast(pl.String).str.normalize("NFKC")
+            # Chinese laboratories write a result below the limit 0.02 as `0.02L`.
+            text = text.str.replace("^≤", "<").str.replace("^≥", ">").str.replace(r"^([\d.,]+)L$", "<${1}")
+            if allow_limits and (found := text.str.extract("^([<>])")).count():
+                signs = found.replace_strict({"<": -1, ">": 1}).fill_null(0).to_numpy()
+                numbers = to_numbers(text.str.replace(r"^[<>]=?\s*", ""), mark)
+            table.refuse(
+                numbers.is_null() & ~_is_no_value(cells, missing),
+                cells,
+                f"'{{}}' in column '{cells.name}' is not a number. "
+                "Correct it, or list it under `missing` if it means no value.",
+            )
+        values = numbers.to_numpy()
+    codes = np.array(
+        [*SENTINELS, *(float(code) for code in missing if re.fullmatch(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?", code))]
+    )
+    with np.errstate(over="ignore"):  # compared in single precision, as some files store them
+        is_code = np.isin(values.astype(np.float32), codes.astype(np.float32))
+    return np.where(is_code | np.isinf(values), np.nan, values), signs

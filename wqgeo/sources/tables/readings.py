@@ -1,8 +1,10 @@
 """Giving a table's columns their meanings: one row for each station, variable and time."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,19 +23,19 @@ from wqgeo.sources.tables.row_filter import kept_rows
 from wqgeo.sources.tables.sensors import at_depth, refuse_mixed_sensors
 from wqgeo.sources.tables.table import LATITUDE_NAMES, LINE, LONGITUDE_NAMES, Habits, Table, Unsettled
 
-SCHEMA = pl.Schema(
-    {
-        "variable": pl.Categorical(),
-        "station": pl.Categorical(),
-        "start": pl.Int64(),  # an instant in UTC
-        "length": pl.Int32(),  # the seconds covered; 0 for a spot reading
-        "value": pl.Float64(),
-        "flag": pl.UInt8(),  # the provider's: SUSPECT, FAIL or 0
-        "censored": pl.Boolean(),
-        "line": pl.UInt32(),
-    }
-)
-BELOW_LIMIT_SHARES = {"half": 0.5, "limit": 1.0, "zero": 0.0}
+COLUMNS = {
+    "variable": np.int32,  # positions in `Readings.methods`
+    "station": np.int32,  # and in `Readings.stations`
+    "start": np.int64,  # an instant in UTC
+    "length": np.int32,  # the seconds covered; 0 for a spot reading
+    "value": np.float64,
+    "flag": np.uint8,  # the provider's: SUSPECT, FAIL or 0
+    "censored": np.uint8,
+    "line": np.uint32,
+}
+Rows = dict[str, np.ndarray]  # NumPy, because a call to polars costs more than a small file's whole column
+
+BELOW_LIMIT_SHARES = {"half": 0.5, "limit": 1.0, "zero": 0.0, "drop": 0.0}
 STRAIGHT_TOLERANCE = 1e-5
 MAX_JOINED_TABLES = 8
 
@@ -42,7 +44,7 @@ MAX_JOINED_TABLES = 8
 class Readings:
     """Some of a file's readings, in canonical units. Missing values have no row."""
 
-    rows: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=SCHEMA))
+    rows: Rows = field(default_factory=lambda: {name: np.zeros(0, kind) for name, kind in COLUMNS.items()})
     stations: list[str] = field(default_factory=list)  # also those of a wide table that have no value
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
     methods: dict[str, str] = field(default_factory=dict)  # how each variable is aggregated
@@ -52,74 +54,75 @@ class Readings:
 
 
 def _converted(
-    table: Table, source: Observations, column: ValueColumn, values: pl.Series, seconds: pl.Series
-) -> tuple[pl.Series, str | None]:
+    table: Table, source: Observations, column: ValueColumn, values: np.ndarray, seconds: np.ndarray
+) -> tuple[np.ndarray, str | None]:
     """Values in the variable's canonical unit, and that unit. Other variables keep the unit that they came in."""
     variable = describe(column.measured.name)
     target = variable.units
     if source.unit and not column.measured.units:
-        by_row = table.text([table.column(source.unit)])
-        if found := by_row.filter(values.is_not_null()).drop_nulls().unique(maintain_order=True).to_list():
+        by_row, known = table.text([table.column(source.unit)]), pl.Series(~np.isnan(values))
+        if found := by_row.filter(known).drop_nulls().unique(maintain_order=True).to_list():
             if target != "pH":
-                table.refuse(values.is_not_null() & by_row.is_null(), values, "{} has no unit. Fill it in.")
+                table.refuse(known & by_row.is_null(), table.rows[column.header], "{} has no unit. Fill it in.")
             target = target or found[0]
-            scales, offsets = zip(*(conversion(units, target, variable.species) for units in found), strict=True)
-            scale = by_row.replace_strict(found, scales, default=1.0, return_dtype=pl.Float64)
-            return values * scale + by_row.replace_strict(found, offsets, default=0.0, return_dtype=pl.Float64), target
+            lines = np.array([*(conversion(units, target, variable.species) for units in found), (1, 0)])
+            scale, offset = lines[
+                by_row.replace_strict(found, range(len(found)), default=-1).fill_null(-1).to_numpy()
+            ].T
+            return values * scale + offset, target
     stated = column.measured.units or (table.units.get if column.station else table.units_of)(column.header)
-    if stated and target == "mm" and convertible(stated, "mm/s"):
-        return values * conversion(stated, "mm/s")[0] * seconds, target
     if not (stated and target):
         return values, target or stated
+    if target == "mm" and convertible(stated, "mm/s"):
+        return values * conversion(stated, "mm/s")[0] * seconds, target
     factor, shift = conversion(stated, target, variable.species)
     return values * factor + shift, target
 
 
-def _without_straight_lines(rows: pl.DataFrame) -> pl.DataFrame:
-    """Drop each value that is the mean of its neighbours in the file's order, as a linear fill leaves them."""
-    value = pl.col("value")
-    bend = (value.shift(1) + value.shift(-1) - 2 * value).abs().over("station")
-    return rows.filter((bend >= STRAIGHT_TOLERANCE).fill_null(True))
+def _is_straight(values: np.ndarray, stations: np.ndarray) -> np.ndarray:
+    """Whether each value is the mean of its station's neighbours in the file's order, as a linear fill leaves it."""
+    order = np.argsort(stations, kind="stable")
+    straight = np.zeros(len(values), bool)
+    bend = np.abs(np.diff(values[order], 2))
+    straight[order[1:-1]] = (bend < STRAIGHT_TOLERANCE) & (stations[order[2:]] == stations[order[:-2]])
+    return straight
 
 
 def _column_rows(
-    table: Table, base: pl.DataFrame, source: Observations, column: ValueColumn, mark: str, readings: Readings
-) -> pl.DataFrame:
+    table: Table, base: Rows, source: Observations, column: ValueColumn, mark: str, readings: Readings
+) -> Rows:
     name, cells = column.measured.name, table.rows[column.header]
     values, signs = read_limits(table, cells, mark, source.missing)
-    readings.dropped[name] = readings.dropped.get(name, 0) + values.null_count() - cells.null_count()
+    readings.dropped[name] = readings.dropped.get(name, 0) + int(np.isnan(values).sum()) - cells.null_count()
+    rows: dict[str, Any] = base | {"variable": list(readings.methods).index(name), "flag": 0, "censored": 0}
+    rows |= {"station": readings.stations.index(column.station)} if column.station else {}
     if column.header in table.period_ends and not {"interval", "stamp"} & source.model_fields_set:
-        period = base["start"].unique().sort().diff().drop_nulls().mode().min() or 0
-        base = base.with_columns(pl.col("start") - period, length=pl.lit(period, pl.Int32))
-    if column.measured.method == "sum" and not base["length"].min():
+        gaps, counts = np.unique(np.diff(np.unique(base["start"])), return_counts=True)
+        period = gaps[counts.argmax()] if len(gaps) else 0
+        rows |= {"start": base["start"] - period, "length": period}
+    if column.measured.method == "sum" and not np.min(rows["length"]):
         raise WqgeoError(
             f"{name} is summed, so a gap must be told from a zero. Set `interval` to the time that one reading "
             "covers, and `stamp` to start or end."
         )
+    if signs is not None:
+        rows["censored"] = signs != 0
+        values = values * np.where(signs < 0, BELOW_LIMIT_SHARES[source.censored], 1)
+        values[rows["censored"] & (source.censored == "drop")] = np.nan
     with located(f"column '{column.header}'"):
-        values, units = _converted(table, source, column, values, base["length"])
+        rows["value"], units = _converted(table, source, column, values, rows["length"])
     readings.units |= {name: units} if units else {}
 
-    constants = {"variable": name, "flag": 0, "censored": False} | (
-        {"station": column.station} if column.station else {}
-    )
-    rows = base.with_columns(value=values, **{key: pl.lit(value, SCHEMA[key]) for key, value in constants.items()})
-    if signs is not None:
-        share = signs.replace_strict(
-            {"<": BELOW_LIMIT_SHARES.get(source.censored), ">": None if source.censored == "drop" else 1.0},
-            default=1.0,
-            return_dtype=pl.Float64,
-        )
-        rows = rows.with_columns(pl.col("value") * share, censored=signs.is_not_null())
+    kept = ~np.isnan(values) & ~np.isnan(base["start"])
     if flags := table.column(column.measured.flag) if column.measured.flag else table.flags.get(column.header):
-        code = to_numbers(table.rows[flags], mark).fill_nan(None).fill_null(0)
-        rows = rows.with_columns(
-            flag=pl.when(code.is_in([float(SUSPECT), float(FAIL)])).then(code).otherwise(0).cast(pl.UInt8)
-        )
-        rows = rows.with_columns(pl.when(code != MISSING).then("value"))
-    refuse_mixed_sensors(table, rows, source, name)
-    rows = _without_straight_lines(rows) if source.drop_interpolated else rows
-    return rows.drop_nulls(["value", "start"]).select(SCHEMA.names())
+        codes = to_numbers(table.rows[flags], mark).to_numpy()
+        rows["flag"] = np.where(np.isin(codes, (SUSPECT, FAIL)), codes, 0)
+        kept &= codes != MISSING
+    if source.drop_interpolated:
+        kept &= ~_is_straight(values, np.broadcast_to(rows["station"], len(values)))
+    refuse_mixed_sensors(table, base, kept, readings.stations, source, name)
+    index = slice(None) if kept.all() else kept
+    return {key: np.broadcast_to(rows[key], len(kept))[index].astype(kind, copy=False) for key, kind in COLUMNS.items()}
 
 
 def _positions(table: Table, stations: pl.Series, mark: str) -> dict[str, tuple[float, float]]:
@@ -144,7 +147,9 @@ def _interpret(table: Table, given: Observations, file: SourceFile, pipeline_zon
 
     # Only rows that give a value need a valid time and station; notes and footers do not.
     headers = list(dict.fromkeys(column.header for column in columns))
-    wanted = pl.select(pl.any_horizontal(table.rows[header].is_not_null() for header in headers)).to_series()
+    wanted = table.rows.select(
+        pl.any_horizontal(pl.nth([table.rows.get_column_index(header) for header in headers]).is_not_null())
+    ).to_series()
     parameter = [table.column(source.parameter)] if source.parameter else []
     if parameter:
         wanted &= table.text(parameter).is_in([name for column in columns for name in column.parameters or ()])
@@ -157,22 +162,18 @@ def _interpret(table: Table, given: Observations, file: SourceFile, pipeline_zon
     stations = pl.repeat("", table.rows.height, eager=True) if source.variable else station_ids(table, source, file)
     series = stations.cast(pl.String) + table.text(parameter) if parameter else stations
     starts, lengths = intervals(table, source, series, pipeline_zone, habits)
-    base = pl.DataFrame(
-        {
-            "station": stations,
-            "start": pl.Series(starts, nan_to_null=True).cast(pl.Int64),
-            "length": lengths.astype(np.int32),
-            "line": table.rows[LINE],
-        }
-    )
+    base = {"start": starts, "length": lengths, "line": table.rows[LINE].to_numpy()}
+    if not source.variable:
+        readings.stations, readings.positions = sorted(stations.unique()), _positions(table, stations, mark)
+        base["station"] = stations.cast(pl.Enum(readings.stations)).to_physical().to_numpy()
     parts = []
     for column in columns:
-        own = table.text(parameter).is_in(column.parameters) if column.parameters else pl.Series([True])
-        if own.any():
-            parts.append(_column_rows(table.where(own), base.filter(own), source, column, mark, readings))
-    readings.rows = pl.concat(parts)
-    if not source.variable:
-        readings.stations, readings.positions = stations.unique().to_list(), _positions(table, stations, mark)
+        if column.parameters is None:
+            parts.append(_column_rows(table, base, source, column, mark, readings))
+        elif (own := table.text(parameter).is_in(column.parameters)).any():
+            part = {key: values[own.to_numpy()] for key, values in base.items()}
+            parts.append(_column_rows(table.where(own), part, source, column, mark, readings))
+    readings.rows = {key: np.concatenate([part[key] for part in parts]) for key in COLUMNS}
     return readings
 
 
@@ -180,19 +181,24 @@ def read_readings(file: SourceFile, source: Observations, pipeline_zone: tzinfo)
     """Read one station file, a piece at a time, so that memory does not grow with its length."""
     habits = Habits(decimal=source.decimal)
     held: list[Table] = []
-    with reading(file.path, "a table"):
+    # The next piece is split while this one is interpreted.
+    with reading(file.path, "a table"), ThreadPoolExecutor(1) as splitter:
         tables = read_tables(file, source, header_hints(source))
-        table = next(tables, None)
-        while table is not None:
+        upcoming = splitter.submit(next, tables, None)
+
+        def continues() -> bool:
+            following = upcoming.result()
+            return following is not None and following.rows.schema == held[0].rows.schema
+
+        while (table := upcoming.result()) is not None:
             held.append(table)
-            table = next(tables, None)
-            continues = table is not None and table.rows.schema == held[0].rows.schema
-            if continues and source.drop_interpolated:  # a fill may run across pieces
+            upcoming = splitter.submit(next, tables, None)
+            if source.drop_interpolated and continues():  # a fill may run across pieces
                 continue
             try:
                 joined = replace(held[0], rows=pl.concat([part.rows for part in held]))
                 yield _interpret(joined, source, file, pipeline_zone, habits)
-                held = []
+                held.clear()
             except Unsettled:
-                if not continues or len(held) == MAX_JOINED_TABLES:
+                if not continues() or len(held) == MAX_JOINED_TABLES:
                     raise

@@ -1,5 +1,8 @@
 """Keeping apart the readings of different depths and sensors, which must never be averaged unasked."""
 
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 import polars as pl
 
 from wqgeo.config.inputs import Observations
@@ -21,9 +24,13 @@ def at_depth(table: Table, source: Observations, mark: str) -> Table:
     return table.where(inside.fill_null(False))
 
 
-def _mixed_labels(rows: pl.DataFrame, labels: pl.Series) -> tuple[str, list[str]] | None:
+def _mixed_labels(base: Mapping[str, np.ndarray], kept: np.ndarray, labels: pl.Series) -> tuple[int, list[str]] | None:
     """A station whose rows carry several labels over the same time, and those labels."""
-    rows = rows.select("station", "start", "value", label=labels).drop_nulls()
+    rows = (
+        pl.DataFrame({"station": base.get("station", 0), "start": base["start"], "label": labels})
+        .filter(kept)
+        .drop_nulls()
+    )
     if rows["label"].n_unique() < 2:
         return None
     at_once = rows.group_by("station", "start").agg(pl.col("label").n_unique()).filter(pl.col("label") > 1)
@@ -38,16 +45,28 @@ def _mixed_labels(rows: pl.DataFrame, labels: pl.Series) -> tuple[str, list[str]
     return None
 
 
-def refuse_mixed_sensors(table: Table, rows: pl.DataFrame, source: Observations, name: str) -> None:
-    if table.depth and not source.depth and (mixed := _mixed_labels(rows, to_numbers(table.rows[table.depth], "."))):
+def refuse_mixed_sensors(
+    table: Table,
+    base: Mapping[str, np.ndarray],
+    kept: np.ndarray,
+    stations: Sequence[str],
+    source: Observations,
+    name: str,
+) -> None:
+    """`base` has each row's `station` and `start`, and `kept` says which rows give a value of the variable."""
+    if (
+        table.depth
+        and not source.depth
+        and (mixed := _mixed_labels(base, kept, to_numbers(table.rows[table.depth], ".")))
+    ):
         raise WqgeoError(
-            f"station {mixed[0]} has {name} at several depths ({listing(mixed[1])} m). "
+            f"station {stations[mixed[0]]} has {name} at several depths ({listing(mixed[1])} m). "
             "Set `depth` to one of them, or to a range such as [0, 2].",
             "several_sensors",
         )
-    if table.series and (mixed := _mixed_labels(rows, table.rows[table.series])):
+    if table.series and (mixed := _mixed_labels(base, kept, table.rows[table.series])):
         raise WqgeoError(
-            f"station {mixed[0]} has several series of {name} at once ({listing(mixed[1])}). "
+            f"station {stations[mixed[0]]} has several series of {name} at once ({listing(mixed[1])}). "
             f"Leave out all but one, as in `keep: \"{table.series} != '{mixed[1][-1]}'\"`.",
             "several_sensors",
         )

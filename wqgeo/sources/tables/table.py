@@ -42,6 +42,7 @@ def folded(name: str) -> str:
     return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+@lru_cache(maxsize=65536)
 def split_units(header: str) -> tuple[str, str | None]:
     """``Temp (°F)`` as its name and its units."""
     match = _BRACKETED.match(unicodedata.normalize("NFKC", header))
@@ -50,7 +51,11 @@ def split_units(header: str) -> tuple[str, str | None]:
 
 def matching(name: str, choices: Iterable[str]) -> list[str]:
     """The choices that a name means: exactly, else folded, else ignoring their units."""
-    choices = list(choices)
+    return list(_matching(name, tuple(choices)))
+
+
+@lru_cache(maxsize=4096)
+def _matching(name: str, choices: tuple[str, ...]) -> list[str]:
     return (
         [choice for choice in choices if choice == name]
         or [choice for choice in choices if folded(choice) == folded(name)]
