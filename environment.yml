@@ -10,6 +10,7 @@ dependencies:
   - fsspec>=2025.1
   - geopandas>=1.1
   - jinja2>=3.1
+  - loky>=3.5
   - matplotlib-base>=3.9
   - netcdf4>=1.7
   - numpy>=2
@@ -20,15 +21,16 @@ dependencies:
   - pytorch>=2.6
   - pyyaml>=6
   - rasterio>=1.4
+  - requests>=2.32
   - rich>=13
-  - rioxarray>=0.19
   - safetensors>=0.5
   - scipy>=1.14
   - shapely>=2.1
   - timm>=1.0.15
   - typer>=0.16
+  - webencodings>=0.5
   - xarray>=2025.9
   - zarr>=3.1
   - pip
   - pip:
-      - --editable .  # also brings polars and exactextract, whose conda-forge builds lag
+      - --editable .  # also brings polars, exactextract and python-calamine, whose conda-forge builds lag

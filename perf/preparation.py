@@ -6,38 +6,44 @@ It needs the `perf` extra. Commands are timed whole, from a cold start of Python
 """
 
 import argparse
-import os
-import resource
+import io
 import shutil
-import subprocess
 import sys
 import tempfile
+import threading
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
+from subprocess import DEVNULL
 
 import numpy as np
 import pandas as pd
+import psutil
 import workloads
 import xarray as xr
 
 import wqgeo
 
-PEER_MEMORY_LIMIT = 20e9  # beyond this a peer counts as out of memory, rather than taking the machine down
+MEMORY_LIMIT = 20e9  # a process that passes this is stopped, before it takes the machine down
 
 
 def command(*words: object) -> tuple[float, float]:
-    """Seconds and peak megabytes of one Python process; NaN seconds if it fails."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-W", "ignore", *map(str, words)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (int(PEER_MEMORY_LIMIT),) * 2),
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    return time.perf_counter() - began if status == 0 else np.nan, usage.ru_maxrss / 1024
+    """Seconds and peak megabytes of a Python process with its workers; NaN seconds if it runs out of memory."""
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, "-W", "ignore", *map(str, words)], stdout=DEVNULL, stderr=DEVNULL)
+    waiter = threading.Thread(target=process.wait)
+    waiter.start()
+    while waiter.is_alive():
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(member.memory_info().rss for member in (process, *process.children())))
+            if peak > MEMORY_LIMIT:
+                process.kill()
+        waiter.join(0.1)
+    if process.returncode and peak <= MEMORY_LIMIT:
+        raise RuntimeError(f"{words} failed")
+    return np.nan if process.returncode else time.perf_counter() - began, peak / 1e6
 
 
 def build(folder: Path, *, fresh: bool = True) -> tuple[float, float]:
@@ -90,12 +96,13 @@ def catchment_means(scale: int, repeats: int) -> dict:
         return catchment_means(frames.reshape(len(frames), -1), weights)[0]
 
     def with_xagg() -> np.ndarray:
-        with xagg.set_options(silent=True, impl="dot_product"):
+        with xagg.set_options(silent=True, impl="dot_product"), redirect_stdout(io.StringIO()):
             means = xagg.aggregate(rain.to_dataset(), xagg.pixel_overlaps(rain.to_dataset(), outlines))
-        return means.to_dataset()["rain"].transpose("time", ...).to_numpy()
+            return means.to_dataset()["rain"].transpose("time", ...).to_numpy()
 
     def with_xvec() -> np.ndarray:
-        means = rain.xvec.zonal_stats(outlines.geometry, x_coords="lon", y_coords="lat", method="exactextract")
+        grid = rain.rename(lon="x", lat="y")
+        means = grid.xvec.zonal_stats(outlines.geometry, x_coords="x", y_coords="y", method="exactextract")
         return means.transpose("time", ...).to_numpy()
 
     seconds, expected = timed(ours, repeats)

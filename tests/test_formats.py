@@ -156,6 +156,20 @@ def test_a_cnemc_snapshot_gives_unrounded_values_on_a_leap_day(project):
     )
 
 
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda table: table.iloc[:, ::-1],
+        lambda table: table.rename(columns=str.upper),
+        lambda table: table.replace(" D", "\xa0D", regex=True),
+    ],
+)
+def test_a_format_is_known_after_a_spreadsheet_has_saved_it(project, resave):
+    expected = read(project, "a.csv", WQP, {"steps": ["1D"]})
+    text = resave(pd.read_csv(project.folder / "a.csv", dtype=str)).to_csv(index=False, sep=";")
+    xr.testing.assert_equal(read(project, "a.csv", text, {"steps": ["1D"]}), expected)
+
+
 def test_exo_tells_its_near_twins_apart(project):
     text = "sep=,\nKorEXO MEASUREMENT DATA FILE EXPORT\n\n,,MEAN VALUE:,1,2,3,4,5,6,7\n"
     text += "Date (MM/DD/YYYY),Time (HH:mm:ss),Site Name,Cond µS/cm,SpCond mS/cm,ODO % sat,ODO mg/L,pH mV,pH,Temp °F\n"

@@ -61,6 +61,19 @@ def test_imerg_rates_in_a_group_on_a_julian_calendar(project, variable):
     assert covered(product(project, "imerg", "*.HDF5")) == ("01 00", 3, 6)
 
 
+def test_a_files_own_units_beat_the_presets(project):
+    rain_grid(2, hours(3, "2021-01-01 01:00"), "mm").rename(rain="tp").to_netcdf(project.folder / "a.nc")
+    assert covered(product(project, "era5", "a.nc")) == ("01 00", 3, 6)
+
+
+def test_a_file_dated_by_its_name_must_agree_with_it(project):
+    for index, time in enumerate(hours(6, step="30min")):
+        grid = rain_grid(2, [time + pd.Timedelta(days=int(index == 1))], "mm/hr").rename(rain="precipitation")
+        grid.to_netcdf(project.folder / f"{time:%Y%m%d-S%H%M%S}.nc4")
+    with pytest.raises(WqgeoError, match=r"S003000.nc4: .*unlike its name"):
+        product(project, "imerg", "*.nc4")
+
+
 def test_era5_merges_its_final_and_preliminary_versions(project):
     grid = rain_grid(0.002, hours(3, "2021-01-01 01:00"), "m").rename(rain="tp")
     early = grid.time < grid.time[2]

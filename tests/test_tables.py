@@ -90,6 +90,13 @@ def test_declared_encoding_and_compression(project):
     assert cube.station.values.tolist() == ["007", "河"]
 
 
+def test_one_station_spelled_in_several_ways(project, caplog):
+    rows = zip(range(5), ["Pré", "PRÉ", "Pre\u0301", "7", "007"], strict=True)
+    cube = project.read("time,station,do\n" + "".join(f"2021-01-02 0{hour}:00,{name},1\n" for hour, name in rows))
+    assert cube.dissolved_oxygen_count.sum("time").to_series().to_dict() == {"007": 1, "7": 1, "PRÉ": 3}
+    assert "[similar_ids] stations: 007, 7" in caplog.text
+
+
 def test_wide_table(project):
     text = "date,007,B,dead,Remarks\n2021-01-02 00:00,8.5,,n/a,\n2021-01-13 16:00,10.25,7,,cleaned probe 2\n"
     cube = project.read(text, variables=None, variable="dissolved_oxygen")

@@ -151,6 +151,13 @@ def test_a_split_without_frames_is_refused(tmp_path, missing, request):
         wqgeo.backtest(project.folder, models="xfmnet")
 
 
+def test_a_model_whose_cells_have_left_the_cube_is_fitted_again(tmp_path):
+    project = river_project(tmp_path, TINY_XFMNET)
+    wqgeo.forecast(project.folder, as_of="2021-02-20")
+    project.write("stations.csv", "id,lon,lat\n007,10.05,50.95\n")
+    assert xr.load_dataset(wqgeo.forecast(project.folder) / "forecast.nc").trained_until.startswith("2021-03-02")
+
+
 def test_the_papers_loss_still_gives_quantiles(tmp_path):
     model = TINY_XFMNET | {"loss": "mse", "normalize": "none", "calendar": "linear"}
     scores = wqgeo.backtest(river_project(tmp_path, model, days=120).folder, models="xfmnet")

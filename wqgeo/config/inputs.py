@@ -147,6 +147,7 @@ class Grid(Section):
     format: str | None = None
     variable: Several[str] = Field(default_factory=list)  # the first that a file has
     units: str | None = None
+    usual_units: str | None = None  # for files that state none; a preset must not overrule a converted file
     interval: Interval | None = None
     stamp: Literal["start", "end", "date"] | None = None
     day_start: SignedDuration = 0  # with `stamp: date`: where the date's period begins, from its midnight

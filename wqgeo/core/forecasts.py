@@ -88,9 +88,9 @@ def append_forecast(forecast: xr.Dataset, path: Path) -> None:
                 file[str(name)][first:] = values.astype("datetime64[s]").astype(np.int64) if is_time else values
 
 
-def probability_below(quantiles: np.ndarray, limit: float, *, inclusive: bool = False) -> np.ndarray:
+def probability_below(quantiles: np.ndarray, limit: float) -> np.ndarray:
     """P(value < limit) from quantiles on the last axis, linear between them and beyond the outer two."""
-    below = (quantiles <= limit if inclusive else quantiles < limit).sum(axis=-1)
+    below = (quantiles < limit).sum(axis=-1)
     upper = np.clip(below, 1, len(QUANTILES) - 1)
     left, right = (np.take_along_axis(quantiles, (upper - back)[..., None], -1)[..., 0] for back in (1, 0))
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -23,7 +23,7 @@ from wqgeo.geo.stations import Catalogue, Station, read_catalogue
 from wqgeo.geo.weights import Placement, area_of_interest, place
 from wqgeo.sources.grids.cells import Cells
 from wqgeo.sources.grids.frames import Frames, list_frames, open_grid
-from wqgeo.sources.grids.values import quantity_of
+from wqgeo.sources.grids.values import quantity_of, units_of
 from wqgeo.sources.locating import Locator
 
 RESERVED_NAMES = (
@@ -62,7 +62,7 @@ def find_inputs(pipeline: Pipeline, locator: Locator, findings: Findings, issue_
     files = stage_readings(sources, zone, locator.cache / "readings", findings)
     start, end = readings_span(files, section, zone)
     positions = {station: position for file in reversed(files) for station, position in file.positions.items()}
-    resolved = catalogue.resolve(sorted({station for file in files for station in file.stations}), positions)
+    resolved = catalogue.resolve({station for file in files for station in file.stations}, positions)
     inputs = Inputs(pipeline, files, resolved, {}, {}, time_axes(section, zone, start, end))
 
     if pipeline.grids:
@@ -101,7 +101,7 @@ def _grid_layers(inputs: Inputs, findings: Findings) -> list[Layer]:
         with findings.attempt():
             with located(f"grids.{name}"):
                 with open_grid(frames.paths[0], section) as file:
-                    cells, units = file.cells(), file.units()
+                    cells, units = file.cells(), units_of(file, section)
                 quantity = quantity_of(name, section, units)
             if (key := cells.identity) not in placements:
                 placements[key] = _placement(cells, inputs, findings, name)

@@ -15,7 +15,7 @@ Axes = Mapping[str, TimeAxis]  # by step name; the first is the base step
 BlockValues = dict[str, dict[str, np.ndarray]]  # by step name, then array name
 
 VALUES_PER_BLOCK = 2_000_000
-MAX_VALUES_PER_BLOCK = 1_000_000_000
+MAX_VALUES_PER_BLOCK = 100_000_000
 BLOCK_SECONDS = 120 * DAY
 MIN_BLOCK_STEPS = 512
 

@@ -32,8 +32,12 @@ class Station:
         return not np.isnan(self.lon + self.lat)
 
 
+def _spelling(identifier: str) -> str:
+    return unicodedata.normalize("NFKC", identifier).casefold()
+
+
 def _loose(identifier: str) -> str:
-    return unicodedata.normalize("NFKC", identifier).casefold().lstrip("0")
+    return _spelling(identifier).lstrip("0")
 
 
 def match_ids(identifiers: Iterable[str], known: Iterable[str]) -> dict[str, str]:
@@ -54,9 +58,19 @@ class Catalogue:
     stations: dict[str, Station] = field(default_factory=dict)
 
     def resolve(self, identifiers: Iterable[str], positions: Mapping[str, Sequence[float]]) -> dict[str, Station]:
-        """The station behind each id in the readings. One that is not listed is where its own file puts it."""
-        found = {name: Station(name, name, *positions.get(name, ())) for name in identifiers}
-        return found | {name: self.stations[listed] for name, listed in match_ids(found, self.stations).items()}
+        """The station behind each id in the readings. Ids that differ only in case or Unicode form are one.
+
+        A station that is not listed is where its own file puts it.
+        """
+        identifiers = sorted(identifiers)
+        listed = match_ids(identifiers, self.stations)
+        unlisted: dict[str, Station] = {}
+        return {
+            name: self.stations[listed[name]]
+            if name in listed
+            else unlisted.setdefault(_spelling(name), Station(name, name, *positions.get(name, ())))
+            for name in identifiers
+        }
 
 
 def id_column(table: Table, declared: str | None, key: str) -> str:

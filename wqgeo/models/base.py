@@ -82,6 +82,10 @@ class Forecaster(ABC):
         options = self.options.model_dump(mode="json", exclude={"device"})
         return json.loads(json.dumps({"model": self.name, **task, "options": options}))
 
+    def suits(self, details: dict[str, Any], panel: Panel) -> bool:
+        """Whether a model that was saved with these details can still read the panel."""
+        return True
+
     def require_inputs(self, panel: Panel, first: int, stop: int, part: str) -> None:
         """Refuse a split from which an input is wholly absent."""
         absent = [

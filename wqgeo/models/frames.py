@@ -1,5 +1,6 @@
 """Supplying a network with image features: each distinct frame is encoded once."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,6 @@ import torch
 from safetensors.numpy import load_file, save_file
 from torch import Tensor
 
-from wqgeo.core.errors import WqgeoError
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.progress import progress
 from wqgeo.core.publishing import publishing_file
@@ -18,14 +18,14 @@ ROWS_PER_BLOCK = 256
 FRAMES_PER_PASS = 32
 
 
-def trained_cells(imagery: Imagery, y: np.ndarray, x: np.ndarray) -> tuple[slice, slice]:
+def trained_cells(imagery: Imagery, y: Sequence[float], x: Sequence[float]) -> tuple[slice, slice] | None:
     """Where a cube's frames hold the cells that a model was trained on. New stations may have widened them."""
     found = []
     for have, want in ((imagery.y, y), (imagery.x, x)):
         first = int(np.abs(have - want[0]).argmin())
         part = have[first : first + len(want)]
         if len(part) < len(want) or not np.allclose(part, want, rtol=1e-7, atol=1e-4):
-            raise WqgeoError("the rain grid no longer has the cells that the model knows. Run `wqgeo train --force`.")
+            return None
         found.append(slice(first, first + len(want)))
     return found[0], found[1]
 

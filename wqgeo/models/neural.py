@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wqgeo.core.errors import WqgeoError
 from wqgeo.core.forecasts import QUANTILES
 from wqgeo.models.base import Forecaster
 from wqgeo.models.frames import FrameSupply, shuffled_rows, trained_cells
@@ -51,11 +52,14 @@ class NeuralForecaster(Forecaster):
     def _batch_size(self) -> int:
         return self.options.batch_size or max(1, round(SERIES_PER_BATCH / len(self.stations)))
 
+    def suits(self, details: dict[str, Any], panel: Panel) -> bool:
+        return not (self.needs_frames and panel.imagery) or bool(trained_cells(panel.imagery, **details["cells"]))
+
     def _build(self, *, restoring: bool) -> None:
         modules: dict[str, nn.Module] = {}
         features = 0
         if self.needs_frames:
-            cells = (len(self.arrays["frame_y"]), len(self.arrays["frame_x"]))
+            cells = (len(self.details["cells"]["y"]), len(self.details["cells"]["x"]))
             modules["encoder"] = encoder = FrameEncoder(self.options, cells, self.task.clock.step, restoring=restoring)
             features = encoder.width
         outputs = len(QUANTILES) if self.options.loss == "quantile" else 1
@@ -76,7 +80,8 @@ class NeuralForecaster(Forecaster):
         supply = None
         if self.needs_frames and panel.imagery:
             rows = np.unique(source_rows(panel.frame_rows(issues, self.lookback)))
-            cells = trained_cells(panel.imagery, self.arrays["frame_y"], self.arrays["frame_x"])
+            if not (cells := trained_cells(panel.imagery, **self.details["cells"])):
+                raise WqgeoError("the rain grid no longer has the cells that the model knows. Train it again.")
             encoder = self.modules["encoder"]
             assert isinstance(encoder, FrameEncoder)
             supply = FrameSupply(panel.imagery, cells, rows[rows >= 0], encoder, self.cache)
@@ -103,7 +108,7 @@ class NeuralForecaster(Forecaster):
         scaler = Scaler.fit(panel.values[:validation], panel.variables, compress=self.options.compress_skewed)
         self.arrays |= asdict(scaler)
         if self.needs_frames and panel.imagery:
-            self.arrays |= {"frame_y": panel.imagery.y, "frame_x": panel.imagery.x}
+            self.details["cells"] = {"y": panel.imagery.y.tolist(), "x": panel.imagery.x.tolist()}
         panel = replace(panel, values=scaler.forward(panel.values))
         training = usable_issues(panel, 0, validation, self.lookback, horizon)
         held_out = usable_issues(panel, validation, len(panel), self.lookback, horizon)
@@ -133,7 +138,7 @@ class NeuralForecaster(Forecaster):
         if self.options.loss == "mse":
             errors = panel.future(held_out, horizon) - self._outputs(feed, held_out)[..., 0]
             self.arrays["offsets"] = error_quantiles(errors, np.ones(errors.shape[2:]))
-        self.details = {"losses": curves, "device": device.type}
+        self.details |= {"losses": curves, "device": device.type}
         self.arrays |= {f"torch.{name}": tensor.cpu().numpy() for name, tensor in self.modules.state_dict().items()}
 
     def _predict(self, panel: Panel, issues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -100,6 +100,7 @@ class _Draft:
     def add_tables(self, paths: Sequence[str], table: Table, named: str | None) -> None:
         times, stations = table.candidates(TIME_NAMES), table.candidates(STATION_NAMES)
         if "variables" in table.defaults:  # a format that knows its own columns
+            self.variables += [name for column, name in table.defaults["variables"].items() if table.meanings(column)]
             by_name = not stations and "station" not in table.defaults
             self.observations.append(f"  - path: {_quoted(_pattern(paths, '{station}' if by_name else '*'))}")
             self.observations += [f"    station: {{id: {_quoted(Path(paths[0]).stem)}}}"] * (
@@ -115,7 +116,8 @@ class _Draft:
             if name not in (*times, *stations) and max(to_numbers(table.rows[name], mark).count() for mark in ".,")
         ]
         guessed = {name: _guess(split_units(name)[0]) for name in numeric}
-        wide = not stations and not named and not any(guessed.values()) and len(numeric) > 1
+        generic = table.candidates(["value", "result"])
+        wide = not (stations or generic or any(guessed.values())) and len(numeric) > 1
         by_name = not stations and not wide
         lines = [
             f"- path: {_quoted(_pattern(paths, '{station}' if by_name else '*'))}",
@@ -125,7 +127,7 @@ class _Draft:
             lines.append(f"  station: {_quoted(stations[0])}")
         elif by_name and len(paths) == 1:
             lines.append(f"  station: {{id: {_quoted(Path(paths[0]).name.split('.')[0])}}}")
-        if wide or (named and not any(guessed.values()) and len(numeric) > 2 and not stations):
+        if wide:
             self.variables.append(named or "value")
             lines.append(f"  variable: {named or 'value'}    # TODO: check. Each other column is taken for a station")
         else:
@@ -133,7 +135,8 @@ class _Draft:
                 "  variables:    # TODO: check each name, and give units that differ: {name: ..., units: degF}"
             )
             if not any(guessed.values()) and numeric:
-                guessed[numeric[0]] = named or re.sub(r"\W+", "_", numeric[0]).strip("_").lower()
+                column = (generic or numeric)[0]
+                guessed[column] = named or re.sub(r"\W+", "_", column).strip("_").lower()
             for column, name in guessed.items():
                 first = name and column == next(other for other in guessed if guessed[other] == name)
                 self.variables += [name] if name and first else []

@@ -24,6 +24,7 @@ from wqgeo.core.steps import (
     to_datetimes,
     to_instants,
 )
+from wqgeo.cube.extent import MAX_STEPS
 from wqgeo.cube.store import open_cube, time_axis
 from wqgeo.models.base import Forecaster
 from wqgeo.products.files import write_forecast_files
@@ -61,28 +62,29 @@ def _end_of_readings(study: Study, path: Location) -> int:
     return min(time_axis(cube).instant(int(observed[-1]) + 1), int(time.time()))
 
 
-def _choose_model(study: Study, model: Forecaster, issue_time: int) -> tuple[Path, bool]:
+def _choose_model(study: Study, model: Forecaster, panel: Panel) -> tuple[Path, bool]:
     """The folder of the model to use, and whether it must be fitted first."""
     current = model_folder(study, model)
     # Replaying a day that the current model has already seen must not replace that model.
     for folder in (current, current.with_name(f"{model.name}-replay")):
         record = saved_record(study, model, folder)
-        if record is None or record["trained_until"] <= issue_time:
-            limit = study.forecast.retrain_after
-            return folder, record is None or (limit is not None and issue_time - record["trained_until"] > limit)
+        if record is None or not model.suits(record["details"], panel):
+            return folder, True
+        if (age := panel.axis.end - record["trained_until"]) >= 0:
+            return folder, age > (study.forecast.retrain_after or age)
     return folder, True
 
 
 def _plan(study: Study, model: Forecaster, instant: int | None, path: Location) -> _Plan:
     cube, whole = study_panel(study, path)
     issue = whole.axis.row(_end_of_readings(study, path) if instant is None else instant)
-    if issue <= 0:
-        raise WqgeoError(f"--as-of is before the first reading. The cube runs from {whole.describe(0, len(whole))}.")
+    if not 0 < issue < len(whole) + MAX_STEPS:
+        raise WqgeoError(f"--as-of is before or far beyond the cube, which runs from {whole.describe(0, len(whole))}.")
     panel = whole.as_of(issue)
     freshness = Freshness.at(panel, issue, _max_age(study, panel.axis.step))
     if not freshness.is_fresh.any():
         return _Plan(cube, panel, freshness)
-    folder, needs_fit = _choose_model(study, model, panel.axis.end)
+    folder, needs_fit = _choose_model(study, model, panel)
     if not needs_fit:
         return _Plan(cube, panel, freshness, folder)
     with located(study.file):

@@ -12,6 +12,7 @@ from wqgeo.cube.audits.grids import audit_catchments, audit_frames
 from wqgeo.cube.audits.series import audit_series
 from wqgeo.cube.layers import span
 from wqgeo.cube.store import open_cube
+from wqgeo.sources.tables.table import folded
 
 
 def _audit_files(inputs: Inputs) -> Iterator[Finding]:
@@ -38,6 +39,10 @@ def _audit_files(inputs: Inputs) -> Iterator[Finding]:
     for name, count in (+dropped).items():
         message = f"{count:,} cells hold a code or a word for no value, and count as missing."
         yield Finding("dropped_values", "info", name, message, "Nothing needs doing.")
+    alike = Counter(folded(station.id).lstrip("0") for station in inputs.stations)
+    if twins := tuple(station.id for station in inputs.stations if alike[folded(station.id).lstrip("0")] > 1):
+        message = f"{listing(twins)} are separate stations, but differ only in punctuation or leading zeros."
+        yield Finding("similar_ids", "warning", "stations", message, "Spell each station one way.", twins)
     pipeline = inputs.pipeline
     unplaced = tuple(s.id for s in inputs.stations if not s.is_placed and s.id not in inputs.catchments)
     if unplaced and (pipeline.stations or pipeline.grids):

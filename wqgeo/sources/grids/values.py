@@ -34,15 +34,23 @@ class Quantity:
     is_rain: bool
 
 
-def quantity_of(name: str, grid: Grid, file_units: str | None) -> Quantity:
+def _is_rain_unit(units: str | None) -> bool:
+    return units is not None and (convertible(units, "mm") or convertible(units, "mm/s"))
+
+
+def units_of(file: GridFile, grid: Grid) -> str | None:
+    stated = grid.units or file.units()
+    return stated if grid.units or not grid.usual_units or _is_rain_unit(stated) else grid.usual_units
+
+
+def quantity_of(name: str, grid: Grid, units: str | None) -> Quantity:
     """Rain becomes mm per step. Any other grid takes its canonical unit, or keeps its own."""
-    units = grid.units or file_units
     if name == "precipitation" and grid.aggregate not in (None, "sum"):
         raise WqgeoError("precipitation is always summed. Remove `aggregate`, or give this grid another name.")
     watery = grid.product or re.search("(?<![a-z])rain|precip", name.lower())
     if (grid.aggregate is None and watery) or name == "precipitation":
         return Quantity(name, "mm", "sum", is_rain=True)
-    if grid.aggregate == "sum" and units and (convertible(units, "mm") or convertible(units, "mm/s")):
+    if grid.aggregate == "sum" and _is_rain_unit(units):
         return Quantity(name, "mm", "sum", is_rain=True)
     return Quantity(name, describe(name).units or units, grid.aggregate or "mean", is_rain=False)
 
@@ -113,7 +121,7 @@ def _stretches(labels: np.ndarray) -> list[slice]:
 
 def _read_batch(batch: Frames, grid: Grid, window: Cells, values: np.ndarray, places: dict[str, Place]) -> np.ndarray:
     """Fill `values` as stored, and return each frame's units."""
-    units = np.full(len(batch), grid.units, object)
+    units = np.empty(len(batch), object)
     with grid_format(batch.paths[0], grid.format).batch(batch.paths[0]):
         for part in _stretches(batch.signatures):
             with open_grid(batch.paths[part.start], grid) as file:
@@ -123,7 +131,7 @@ def _read_batch(batch: Frames, grid: Grid, window: Cells, values: np.ndarray, pl
                 if batch.promised[part.start] != NO_TIME:
                     require_stamp(file, batch.promised[part.start])
                 values[part] = _read_window(file, batch.positions[part], places[cells.identity])
-                units[part] = grid.units or file.units()
+                units[part] = units_of(file, grid)
     return units
 
 

@@ -26,7 +26,7 @@ DATA_CELL = re.compile(r"(19|20)\d\d|^(?!1$)[-+<>]?[\d.,]+$|^\d+[-/.:]\d")  # a 
 
 
 def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
-    """The text of a file that may be compressed, in pieces of whole rows, with plain line ends."""
+    """The text of a file that may be compressed, in pieces of whole rows, with plain line ends and spaces."""
     name = encoding or "utf-8"
     try:
         with path.open("rb") as raw:
@@ -37,10 +37,10 @@ def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
             for text in texts:
                 cut = held.rfind("\n") + 1 or held.rfind("\r", 0, -1) + 1
                 if len(text) > PIECE_BYTES // 8 and cut and ('"' not in held or held.count('"', 0, cut) % 2 == 0):
-                    yield _plain_line_ends(held[:cut])
+                    yield _plain(held[:cut])
                     held = held[cut:]
                 held += text
-            yield _plain_line_ends(held)
+            yield _plain(held)
     except (UnicodeError, LookupError):
         raise WqgeoError(
             f"is not {name} text. Set `encoding` to what it was saved as, such as cp1252, latin1 or gb18030, "
@@ -48,7 +48,8 @@ def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
         ) from None
 
 
-def _plain_line_ends(text: str) -> str:
+def _plain(text: str) -> str:
+    text = text.replace("\xa0", " ")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -131,6 +132,17 @@ def _split(text: str, separator: str, header: Sequence[str], first_line: int) ->
     return build_table(header, cells, first_line)
 
 
+def _choose_separator(lines: Sequence[str], hints: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, and the header's line and cells. Expected names decide first, then rows that match the header."""
+    options = []
+    for separator in [mark for mark in SEPARATORS if any(mark in line for line in lines)] or ",":
+        rows = [next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []) for line in lines]
+        index, (names, width) = find_header([trimmed(row) for row in rows], hints)
+        alike = [len(row) == len(rows[index]) > 1 for row in rows[index + 1 :] if row]
+        options.append(((names, 2 * sum(alike) > len(alike), width), separator, index, trimmed(rows[index])))
+    return max(options, key=lambda option: option[0])[1:]
+
+
 def parse_delimited(pieces: Iterator[str], hints: Sequence[str], first_line: int = 1) -> Iterator[Table]:
     """Split text into tables of bounded size. `hints` are column names that mark the header row."""
     text = next(pieces)
@@ -139,19 +151,7 @@ def parse_delimited(pieces: Iterator[str], hints: Sequence[str], first_line: int
     lines = text[comments.end() : comments.end() + 4_000_000].split("\n", HEAD_LINES)[:HEAD_LINES]
     if not any(line.strip() for line in lines):
         return
-    present = [separator for separator in SEPARATORS if any(separator in line for line in lines)] or [","]
-    options = {
-        separator: [
-            trimmed(next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []))
-            for line in lines
-        ]
-        for separator in present
-    }
-    found = {separator: find_header(rows, hints) for separator, rows in options.items()}
-    separator = max(found, key=lambda separator: found[separator][1])
-    index = found[separator][0]
-    header = options[separator][index]
-
+    separator, index, header = _choose_separator(lines, hints)
     preamble = text[: comments.end() + sum(len(line) + 1 for line in lines[:index])]
     line = first_line + preamble.count("\n") + 1
     first = None

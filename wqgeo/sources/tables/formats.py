@@ -10,7 +10,7 @@ from wqgeo.config.inputs import TableOptions
 from wqgeo.core.errors import WqgeoError, suggestion
 from wqgeo.core.registry import Registry
 from wqgeo.sources.paths import SourceFile
-from wqgeo.sources.tables.table import Table
+from wqgeo.sources.tables.table import Table, folded
 
 # A container yields a file's rows, in as many tables as keep memory bounded.
 Container = Callable[[Path, TableOptions, Sequence[str]], Iterator[Table]]
@@ -39,21 +39,26 @@ OTHER_NAMES = {"rdb": "usgs", "usgs_rdb": "usgs", "xlsx": "excel", "ysi": "exo",
 @dataclass(frozen=True)
 class Layout:
     adapter: str  # a function of a table and its file, in `layouts`
-    signature: str  # matched against the text above the header, then the headers, one to a line
+    signatures: tuple[str, ...]  # each is patterns, split by spaces, that must all match a folded header
+    title: str = "(?!)"  # or this matches the text above the header
     hints: tuple[str, ...] = ()  # headers that mark the header row
     encoding: str | None = None
 
 
 LAYOUTS = {
-    "cnemc": Layout("cnemc:adapt", r"(?s)^断面名称$.*^监测时间$"),
+    "cnemc": Layout("cnemc:adapt", ("断面名称 监测时间",)),
     "wqp": Layout(
-        "wqp:adapt", r"^(CharacteristicName|Result_Characteristic)$", ("CharacteristicName", "Result_Characteristic")
+        "wqp:adapt",
+        ("characteristicname", "resultcharacteristic"),
+        hints=("CharacteristicName", "Result_Characteristic"),
     ),
-    "usgs": Layout("usgs:adapt", r"^agency_cd\nsite_no$|(?s:^monitoring_location_id$.*^parameter_code$)", ("site_no",)),
-    "exo": Layout("loggers:adapt_exo", r"^KOR|^KorEXO|^Unit ID:|^Date \((MM|DD)/", ("Site Name", "Site")),
-    "toa5": Layout("loggers:adapt_toa5", r'\A"?TOA5', ("RECORD",)),
-    "hobo": Layout("loggers:adapt_hobo", r"^Date Time, GMT", ("#",)),
-    "erddap": Layout("erddap:adapt", r"^time \(UTC\)$|_qc_agg\b", encoding="latin1"),
+    "usgs": Layout(
+        "usgs:adapt", ("agencycd siteno datetime", "monitoringlocationid parametercode"), hints=("site_no",)
+    ),
+    "exo": Layout("loggers:adapt_exo", ("date(mmdd|ddmm)yyyy sitename",), "KOR ?E|Unit ID:", ("Site Name", "Site")),
+    "toa5": Layout("loggers:adapt_toa5", (), '"?TOA5', ("RECORD",)),
+    "hobo": Layout("loggers:adapt_hobo", (r"datetimegmt\d+",), hints=("#",)),
+    "erddap": Layout("erddap:adapt", ("timeutc", ".+qcagg"), encoding="latin1"),
 }
 
 
@@ -62,9 +67,16 @@ def container_of(path: Path) -> str | None:
 
 
 def _layout_of(table: Table) -> Layout | None:
-    in_utc = "\ntime (UTC)" if table.units.get("time") == "UTC" else ""
-    text = table.preamble + "\n".join(table.columns) + in_utc
-    return next((layout for layout in LAYOUTS.values() if re.search(layout.signature, text, re.M | re.I)), None)
+    headers = "\n".join(
+        folded(name + table.units.get(name, "") if folded(name) == "time" else name) for name in table.columns
+    )
+    for layout in LAYOUTS.values():
+        signatures = (signature.split() for signature in layout.signatures)
+        if re.search(f"^(?:{layout.title})", table.preamble, re.MULTILINE | re.IGNORECASE) or any(
+            all(re.search(f"^{pattern}$", headers, re.MULTILINE) for pattern in patterns) for patterns in signatures
+        ):
+            return layout
+    return None
 
 
 def read_tables(file: SourceFile, options: TableOptions, hints: Sequence[str]) -> Iterator[Table]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from wqgeo.sources.paths import SourceFile
-from wqgeo.sources.tables.table import Table, split_units
+from wqgeo.sources.tables.table import Table, folded, split_units
 
 STANDARD_NAMES = {
     "sea_water_temperature": "water_temperature",
@@ -18,8 +18,8 @@ STANDARD_NAMES = {
 
 
 def adapt(table: Table, file: SourceFile) -> Table:
-    headers = {split_units(header)[0]: header for header in table.columns}
-    flags = {header: headers[f"{name}_qc_agg"] for name, header in headers.items() if f"{name}_qc_agg" in headers}
+    headers = {folded(split_units(header)[0]): header for header in table.columns}
+    flags = {header: headers[f"{name}qcagg"] for name, header in headers.items() if f"{name}qcagg" in headers}
     rows, depth = table.rows, table.depth or headers.get("depth")
     if depth is None and "z" in headers:  # a height
         depth = headers["z"]

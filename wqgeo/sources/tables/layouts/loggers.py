@@ -40,7 +40,7 @@ def adapt_hobo(table: Table, file: SourceFile) -> Table:
             # Only the US setting writes a two-digit year with AM and PM, so the month is first.
             if re.fullmatch(r"\d\d/\d\d/\d\d [\d:]+ [AP]M", str(table.rows[header].drop_nulls().first())):
                 table.defaults["time_format"] = "%m/%d/%y %I:%M:%S %p"
-        elif named := re.match(r"([^,(]+), ([^(]+?)\s*(\(|$)", header):
+        elif named := re.match(r"([^,(]+), ([^(]+?)\s*([(（]|$)", header):
             table.units[header] = named[2]
             table.aliases.setdefault(named[1], []).append(header)
     return table

@@ -38,7 +38,7 @@ UNITS = {
     "71851": "mg/L as NO3",
 }
 INSTANT_OR_MEAN = ("00000", "00003", "00011")
-VALUE_HEADER = re.compile(r"\w+?_(\d{5})(?:_(\d{5}))?")
+VALUE_HEADER = re.compile(r"\w+?[_ ](\d{5})(?:[_ ](\d{5}))?")
 QUESTIONED = r"(?i)(^|[:, ])(e|~|estimated)($|[:, ])"
 
 
@@ -73,9 +73,9 @@ def legacy_records(series: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 def _qualified(table: Table, value: str, qualifier: str) -> Table:
     """Move what the qualifiers say into the value and a flag."""
-    if qualifier not in table.columns:
+    if not (found := table.candidates([qualifier])):
         return table
-    words = pl.col(qualifier).cast(pl.String)
+    words = pl.col(found[0]).cast(pl.String)
     sign = (
         words.str.to_uppercase().str.replace("LESS_?THAN", "<").str.replace("GREATER_?THAN", ">").str.extract("([<>])")
     )
@@ -115,10 +115,10 @@ def adapt(table: Table, file: SourceFile) -> Table:
             table.aliases.setdefault(alias, []).append(header)
             table.units |= {header: UNITS[value[1]]} if value[1] in UNITS else {}
             table = _qualified(table, header, f"{header}_cd")
-    if "tz_cd" in table.columns:
+    for zone in table.candidates(["tz_cd"]):
         time = table.column("datetime")
         if not table.text([time]).str.contains(r"Z$|[+-]\d\d:\d\d$").any():
             # R leaves the time off midnight.
             texts = table.text([time]).str.replace(r"^([\d-]{10})$", "${1} 00:00")
-            table.rows = table.rows.with_columns(texts + offset_text(table, "tz_cd"))
+            table.rows = table.rows.with_columns(texts + offset_text(table, zone))
     return table
