@@ -96,7 +96,7 @@ def catchment_means(scale: int, repeats: int) -> dict:
         return catchment_means(frames.reshape(len(frames), -1), weights)[0]
 
     def with_xagg() -> np.ndarray:
-        with xagg.set_options(silent=True, impl="dot_product"), redirect_stdout(io.StringIO()):
+        with xagg.set_options(silent=True), redirect_stdout(io.StringIO()):
             means = xagg.aggregate(rain.to_dataset(), xagg.pixel_overlaps(rain.to_dataset(), outlines))
             return means.to_dataset()["rain"].transpose("time", ...).to_numpy()
 
