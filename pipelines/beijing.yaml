@@ -7,7 +7,7 @@
 #   export BEIJING_DATA=$PWD/Stepwise-Fusion/data     # holds BJ.csv and data_tif_BJ, unpacked or as an archive
 #   wqgeo run pipeline.yaml --as-of 2021-12-30
 #
-# The release has four defects, which the keys marked REPAIR put right. Remove one, and `wqgeo check` finds it again.
+# The release has four defects, which the keys marked REPAIR put right.
 name: beijing
 timezone: Asia/Shanghai
 stations: ../stations/beijing.csv   # approximate, to about 10 km: the release has no positions
