@@ -91,3 +91,13 @@ def test_a_cube_that_began_with_one_step_keeps_its_times_and_labels(project):
         cube = project.build(observations=[project.settings["observations"][0] | {"path": "readings*.csv"}])
         assert list(cube.time.values) == list(hours(3, step="4h"))
         assert cube.dissolved_oxygen.fillna(0).values.T.tolist() == [[1, 0, 10], [2, 0, 20]]
+
+
+def test_blocks_do_not_outlive_the_code_that_built_them(project, monkeypatch):
+    before = project.read("time,station,do\n2021-01-01 00:00,A,1\n")
+    chunk = project.out / "cube.zarr/4h/dissolved_oxygen/c.0.0"
+    kept = project.folder / "kept"
+    kept.hardlink_to(chunk)
+    monkeypatch.setattr("wqgeo.cube.store.builder_digest", lambda: "a later version")
+    xr.testing.assert_equal(project.build(), before)
+    assert not chunk.samefile(kept)

@@ -19,7 +19,7 @@ from wqgeo.core.fingerprints import file_signature, fingerprint
 from wqgeo.core.publishing import publishing_file
 from wqgeo.core.steps import DAY
 from wqgeo.core.tasks import run_tasks
-from wqgeo.core.version import VERSION
+from wqgeo.core.version import builder_digest
 from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.readings import Readings, read_readings
 
@@ -118,7 +118,7 @@ def stage_readings(
     for source, files in sources:
         settings = fingerprint(source.model_dump(exclude_unset=True), str(zone))
         wanted |= {fingerprint(settings, file_signature(file.path)): (file, source) for file in files}
-    with cached_json(folder / "index.json", fingerprint(VERSION, pl.__version__)) as known:
+    with cached_json(folder / "index.json", fingerprint(builder_digest(), pl.__version__)) as known:
         present = {path.name for path in folder.glob("*.arrow")}
         whole = {key for key, pieces in known.items() if all(f"{key}.{n}.arrow" in present for n in range(len(pieces)))}
         new = [key for key in wanted if key not in whole]

@@ -20,7 +20,7 @@ from wqgeo.core.forecasts import TIME_ENCODING
 from wqgeo.core.publishing import link_or_copy, locked, publishing, recover
 from wqgeo.core.steps import Clock, TimeAxis, parse_duration, to_datetimes, to_instants
 from wqgeo.core.tasks import run_tasks
-from wqgeo.core.version import VERSION
+from wqgeo.core.version import builder_digest
 from wqgeo.cube.layers import Axes, Block, Layer
 
 FORMAT_VERSION = 1
@@ -145,7 +145,7 @@ class Contents:
         digests: dict[str, str] = {}
         for layer in self.layers:
             shapes = [(group.chunk, [(a.name, a.shape) for a in group.arrays]) for group in layer.groups.values()]
-            layout = fingerprint(FORMAT_VERSION, VERSION, shapes)
+            layout = fingerprint(FORMAT_VERSION, builder_digest(), shapes)
             digests |= {f"{layer.name}/{n}": fingerprint(layout, block.inputs) for n, block in enumerate(layer.blocks)}
         return digests
 

@@ -15,7 +15,7 @@ from wqgeo.core.errors import WqgeoError, located, reading
 from wqgeo.core.fingerprints import file_signature, fingerprint
 from wqgeo.core.steps import format_moment, parse_moment, parse_zone
 from wqgeo.core.tasks import batches, run_tasks
-from wqgeo.core.version import VERSION
+from wqgeo.core.version import builder_digest
 from wqgeo.sources.grids.formats import GridFile, Selection, grid_format
 from wqgeo.sources.grids.periods import NO_TIME, intervals, running_totals, utc_shift
 from wqgeo.sources.paths import SourceFile, time_in_name
@@ -119,7 +119,7 @@ def _list_batch(files: Sequence[SourceFile], grid: Grid) -> list[str]:
 
 def _listings(files: Sequence[SourceFile], signatures: Sequence[str], grid: Grid, cache: Path) -> list[Listing]:
     """What each file holds. It is remembered until the file changes."""
-    settings = fingerprint(VERSION, grid.variable, grid.format, grid.path, grid.issued, grid.name_time)
+    settings = fingerprint(builder_digest(), grid.variable, grid.format, grid.path, grid.issued, grid.name_time)
     with cached_json(cache, settings) as known:
         new = {signature: file for signature, file in zip(signatures, files, strict=True) if signature not in known}
         tasks = [partial(_list_batch, batch, grid) for batch in batches(list(new.values()), FILES_PER_TASK)]
