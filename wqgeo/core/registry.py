@@ -22,9 +22,6 @@ class Registry(Generic[Entry]):
     def names(self) -> list[str]:
         return list(self.addresses)
 
-    def register(self, name: str, address: str) -> None:
-        self.addresses[name] = address
-
     def load(self, name: str) -> Entry:
         if name not in self.addresses:
             raise WqgeoError(f"unknown {self.kind} '{name}'. {suggestion(name, self.addresses)}")

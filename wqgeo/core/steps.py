@@ -94,6 +94,12 @@ def to_instants(datetimes: Any) -> np.ndarray:
     return (np.asarray(datetimes).astype("datetime64[ms]").astype(np.int64) + 500) // 1000
 
 
+def calendar_start(instants: Any, unit: str, later: Any = 0) -> np.ndarray:
+    """Where the month (``M``) or year (``Y``) of each instant begins, or one that many `later`."""
+    periods = np.asarray(instants).astype("datetime64[s]").astype(f"datetime64[{unit}]")
+    return to_instants(periods + later)
+
+
 @dataclass(frozen=True)
 class Clock:
     """Steps of one length, counted from Monday 1970-01-05 00:00 at a fixed offset from UTC."""

@@ -1,7 +1,6 @@
 """Weather forecasts, stored by issue time and lead. Lead 1 is the first whole step at or after the issue time."""
 
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from wqgeo.core.steps import TimeAxis, to_datetimes
 from wqgeo.core.tasks import batches
 from wqgeo.cube.grid_layer import PlacedGrid
 from wqgeo.cube.layers import VALUES_PER_BLOCK, Axes, Block, BlockValues, Group, Layer
-from wqgeo.sources.grids.frames import Frames
+from wqgeo.sources.grids.frames import Frames, stretches
 
 MAX_ISSUES_PER_BLOCK = 64
 
@@ -31,9 +30,8 @@ def _compute(grid: PlacedGrid, runs: list[Frames], axes: Axes, leads: dict[str, 
 
 def forecast_layer(grid: PlacedGrid, frames: Frames, axes: Axes, suffix: str) -> Layer:
     """`suffix` tells its issue times and leads from those of another forecast grid."""
-    edges = [0, *(np.flatnonzero(np.diff(frames.issued)) + 1), len(frames)]
-    runs = [frames[first:stop] for first, stop in pairwise(edges)]
-    issued = frames.issued[edges[:-1]]
+    runs = [frames[part] for part in stretches(frames.issued)]
+    issued = np.unique(frames.issued)
     leads = {
         step: max(1, int(((frames.ends - axis.clock.ceil(frames.issued)) // axis.step).max()))
         for step, axis in axes.items()

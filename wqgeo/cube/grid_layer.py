@@ -16,7 +16,7 @@ from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_arra
 from wqgeo.cube.station_layer import CELL_METHODS
 from wqgeo.geo.weights import Placement
 from wqgeo.sources.grids.cells import Cells
-from wqgeo.sources.grids.frames import Frames
+from wqgeo.sources.grids.frames import Frames, stretches
 from wqgeo.sources.grids.values import Quantity, read_frames
 
 
@@ -104,7 +104,7 @@ class PlacedGrid:
 
     def seconds(self, frames: Frames) -> float:
         """Roughly how long reading takes: a part for each file, and a part for each cell."""
-        files = np.count_nonzero(frames.signatures[1:] != frames.signatures[:-1]) + 1
+        files = len(stretches(frames.signatures))
         return float(5e-4 * files + 1e-8 * len(frames) * np.prod(self.placement.window.shape))
 
     def arrays(self, inner: dict[str, int]) -> list[Array]:

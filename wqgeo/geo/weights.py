@@ -11,9 +11,7 @@ from scipy import sparse
 from wqgeo.core.errors import WqgeoError, listing
 from wqgeo.geo.catchments import LONGITUDE_LATITUDE, Catchment, reprojected
 from wqgeo.geo.stations import Station
-from wqgeo.sources.grids.cells import Cells, near
-
-Box = tuple[float, float, float, float]
+from wqgeo.sources.grids.cells import Box, Cells, near
 
 MARGIN_KM = 25  # of context around the catchments, for the image encoder
 KM_PER_DEGREE = 111.2

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wqgeo.config.inputs import Grid, Observations, Service
 from wqgeo.core.steps import parse_moment
+from wqgeo.sources.grids.cells import Box
 from wqgeo.sources.paths import SourceFile, find_files
 
 
@@ -30,9 +31,7 @@ class Locator:
             return download_sites(source, self._start(source.usgs, start), end, self.downloads)
         return source, find_files(source.path, self.cache)
 
-    def grids(
-        self, grid: Grid, start: int, end: int, box: tuple[float, float, float, float] | None
-    ) -> list[SourceFile]:
+    def grids(self, grid: Grid, start: int, end: int, box: Box | None) -> list[SourceFile]:
         if grid.erddap:
             from wqgeo.sources.services.griddap import download_grid
 

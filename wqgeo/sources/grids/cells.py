@@ -9,6 +9,8 @@ import pyproj
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.fingerprints import fingerprint
 
+Box = tuple[float, float, float, float]  # west, south, east, north
+
 TOLERANCE = 0.05  # of a cell; published coordinates are often rounded or single precision
 
 
@@ -71,7 +73,7 @@ class Cells:
         return len(self.y), len(self.x)
 
     @property
-    def bounds(self) -> tuple[float, float, float, float]:
+    def bounds(self) -> Box:
         """West, south, east and north edges."""
         return (
             float(self.x.min() - self.width / 2),
@@ -84,7 +86,7 @@ class Cells:
     def identity(self) -> str:
         return fingerprint(self.x, self.y, self.crs_text)
 
-    def within(self, bounds: tuple[float, float, float, float]) -> "Cells":
+    def within(self, bounds: Box) -> "Cells":
         """The cells that overlap a box, north-up. Longitudes are renumbered to suit the box."""
         west, south, east, north = bounds
         x = near(self.x, (west + east) / 2) if self.is_geographic else self.x

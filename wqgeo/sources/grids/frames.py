@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,12 @@ class Frames:
         """What is needed to know the values in [start, end)."""
         first, stop = int(np.searchsorted(self.ends, start, "right")), int(np.searchsorted(self.starts, end))
         return self[max(0, first - int(first < stop and self.continues[first])) : stop]
+
+
+def stretches(labels: np.ndarray) -> list[slice]:
+    """The runs of equal neighbours."""
+    edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1), len(labels)]
+    return [slice(first, stop) for first, stop in pairwise(edges)]
 
 
 @contextmanager

@@ -7,19 +7,15 @@ import pandas as pd
 
 from wqgeo.config.inputs import Grid
 from wqgeo.core.errors import WqgeoError
-from wqgeo.core.steps import DAY, standard_offset
+from wqgeo.core.steps import DAY, calendar_start, standard_offset
 
 NO_TIME = np.iinfo(np.int64).min
-
-
-def _months(stamps: np.ndarray, later: int) -> np.ndarray:
-    return (stamps.astype("datetime64[s]").astype("datetime64[M]") + later).astype("datetime64[s]").astype(np.int64)
 
 
 def intervals(stamps: np.ndarray, starts: np.ndarray, ends: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Starts and ends on the files' own clock. `starts` and `ends` are the files' bounds, or NO_TIME."""
     if grid.interval == "month":
-        return _months(stamps, 0), _months(stamps, 1)
+        return calendar_start(stamps, "M"), calendar_start(stamps, "M", 1)
     if grid.accumulated:
         return stamps - 1, stamps  # each one's start depends on the frame before it
     ends = ends + ((ends - starts) % 60 == 59)  # some products end an hour at hh:59:59

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from wqgeo.core.units import conversion, convertible
 from wqgeo.core.variables import SENTINELS, describe
 from wqgeo.sources.grids.cells import Cells
 from wqgeo.sources.grids.formats import GridFile, grid_format
-from wqgeo.sources.grids.frames import Frames, open_grid, require_stamp
+from wqgeo.sources.grids.frames import Frames, open_grid, require_stamp, stretches
 from wqgeo.sources.grids.periods import NO_TIME
 
 CELLS_PER_BATCH = 500_000
@@ -57,8 +56,8 @@ def quantity_of(name: str, grid: Grid, units: str | None) -> Quantity:
 
 def _runs(indices: np.ndarray) -> list[slice]:
     """Sorted indices as slices of neighbours."""
-    edges = [0, *(np.flatnonzero(np.diff(indices) != 1) + 1), len(indices)]
-    return [slice(int(indices[first]), int(indices[stop - 1]) + 1) for first, stop in pairwise(edges)]
+    parts = stretches(indices - np.arange(len(indices)))
+    return [slice(int(indices[part.start]), int(indices[part.stop - 1]) + 1) for part in parts]
 
 
 def _selection(indices: np.ndarray) -> Runs:
@@ -114,16 +113,11 @@ def _without_impossible(values: np.ndarray, seconds: np.ndarray, quantity: Quant
     return values
 
 
-def _stretches(labels: np.ndarray) -> list[slice]:
-    edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1), len(labels)]
-    return [slice(first, stop) for first, stop in pairwise(edges)]
-
-
 def _read_batch(batch: Frames, grid: Grid, window: Cells, values: np.ndarray, places: dict[str, Place]) -> np.ndarray:
     """Fill `values` as stored, and return each frame's units."""
     units = np.empty(len(batch), object)
     with grid_format(batch.paths[0], grid.format).batch(batch.paths[0]):
-        for part in _stretches(batch.signatures):
+        for part in stretches(batch.signatures):
             with open_grid(batch.paths[part.start], grid) as file:
                 cells = file.cells()
                 if cells.identity not in places:
@@ -148,7 +142,7 @@ def read_frames(frames: Frames, grid: Grid, quantity: Quantity, window: Cells) -
         batch = frames[first : first + size]
         values, seconds = buffer[: len(batch)], (batch.ends - batch.starts)[:, None, None]
         units = _read_batch(batch, grid, window, values, places)
-        for part in _stretches(units):
+        for part in stretches(units):
             with located(batch.paths[part.start]):
                 _convert(values[part], seconds[part], units[part.start], grid, quantity)
         if grid.accumulated:

@@ -14,6 +14,7 @@ from wqgeo.config.inputs import Service
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.progress import progress
 from wqgeo.core.publishing import publishing_file
+from wqgeo.core.steps import calendar_start
 from wqgeo.sources.paths import SourceFile
 
 Reply = TypeVar("Reply")
@@ -81,10 +82,7 @@ def cached_file(path: Path, service: Service, covers_until: float, download: Cal
 def _periods(start: int, end: int, service: Service, whole_years: bool) -> Iterator[tuple[int, int]]:
     """Calendar years while they are settled, then months, so that a daily job fetches little."""
     while start < end:
-        moment = np.datetime64(start, "s")
-        year, month = (
-            int((moment.astype(f"datetime64[{unit}]") + 1).astype("datetime64[s]").astype(int)) for unit in "YM"
-        )
+        year, month = (int(calendar_start(start, unit, 1)) for unit in "YM")
         stop = min(year if whole_years and year + service.settles_after < time.time() else month, end)
         yield start, stop
         start = stop
@@ -105,4 +103,4 @@ def download_periods(
 
 
 def end_of_this_month() -> int:
-    return int((np.datetime64(int(time.time()), "s").astype("datetime64[M]") + 1).astype("datetime64[s]").astype(int))
+    return int(calendar_start(int(time.time()), "M", 1))

@@ -9,14 +9,12 @@ import requests
 
 from wqgeo.config.inputs import Grid
 from wqgeo.core.errors import WqgeoError
-from wqgeo.core.steps import DAY, to_instants
+from wqgeo.core.steps import DAY, calendar_start, to_instants
 from wqgeo.sources.cf import NETCDF_LOCK
-from wqgeo.sources.grids.cells import near
+from wqgeo.sources.grids.cells import Box, near
 from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.services.downloads import Incomplete, download_periods, fetch, iso
 from wqgeo.sources.services.erddap import Dataset, Entry, content
-
-Box = tuple[float, float, float, float]
 
 REACH = 32 * DAY  # a frame stamped this far outside the cube may still cover part of it
 
@@ -75,6 +73,5 @@ def download_grid(grid: Grid, span: tuple[int, int], box: Box | None, downloads:
             return fetch(session, url, _whole_netcdf)
 
         reach = grid.interval if isinstance(grid.interval, int) else REACH
-        months = np.array([span[0] - reach, span[1] + reach], "datetime64[s]").astype("datetime64[M]") + np.arange(2)
-        first, stop = to_instants(months).tolist()
+        first, stop = calendar_start([span[0] - reach, span[1] + reach], "M", np.arange(2)).tolist()
         return download_periods(dataset.folder(query), ".nc", service, (first, stop), download)
