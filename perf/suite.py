@@ -1,6 +1,7 @@
 """Accuracy on tasks of the water suite, scored by the suite's own script.
 
-    python perf/suite.py DATA_FOLDER beijing selke --seeds 3
+    python perf/suite.py DATA_FOLDER                        # the five papers' models on every task
+    python perf/suite.py DATA_FOLDER beijing --seeds 3 --models xfmnet,xfmnet:no_imagery,xfmnet:shuffled
 
 DATA_FOLDER holds `suite/` and `data/`. Neither is part of the project.
 """
@@ -10,6 +11,7 @@ import json
 import runpy
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -19,12 +21,8 @@ import yaml
 import wqgeo
 
 PROJECT = Path(__file__).resolve().parent.parent
-RUNS = {
-    "xfmnet": {"name": "xfmnet"},
-    "xfmnet, no imagery": {"name": "xfmnet", "imagery": "none"},
-    "xfmnet, shuffled imagery": {"name": "xfmnet", "imagery": "shuffled"},
-    **{name: {"name": name} for name in ("seasonal_naive", "persistence", "climatology", "mean")},
-}
+MODELS = "xfmnet,harmonicformer,ft_crossformer,ta_bi_gru,dsc_sdp_tf,seasonal_naive"
+CONTROLS = {"": {}, "no_imagery": {"imagery": "none"}, "shuffled": {"imagery": "shuffled"}}
 
 
 def rain_settings(data: Path, task: str) -> dict:
@@ -72,24 +70,24 @@ def score(root: Path, task: str, folder: Path, model: dict, seed: int = 0) -> di
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path)
-    parser.add_argument("tasks", nargs="+")
+    parser.add_argument("tasks", nargs="*")
+    parser.add_argument("--models", default=MODELS)
     parser.add_argument("--seeds", type=int, default=1)
     arguments = parser.parse_args()
-    root = arguments.root.resolve()
-    for task in arguments.tasks:
-        rows = []
-        for label, model in RUNS.items():
-            is_network = model["name"] == "xfmnet"
-            if is_network and model.get("imagery") != "none" and not rain_settings(root / "data", task):
-                continue
-            for seed in range(arguments.seeds if is_network else 1):
-                with tempfile.TemporaryDirectory() as folder:
-                    rows.append({"model": label, "seed": seed} | score(root, task, Path(folder), model, seed))
-                print(task, rows[-1], flush=True)
-        summary = pd.DataFrame(rows).groupby("model", sort=False)
-        table = summary[["crps", "mae", "coverage80", "seconds"]].mean()
-        print(table.assign(lowest=summary.crps.min(), highest=summary.crps.max()).round(4).to_string())
-        print(pd.read_csv(root / "suite/anchors.csv").query("task == @task").to_string(index=False))
+    root, rows = arguments.root.resolve(), []
+    anchors = pd.read_csv(root / "suite/anchors.csv")
+    for task, label in product(arguments.tasks or anchors.task.unique(), arguments.models.split(",")):
+        name, _, control = label.partition(":")
+        rainless = name == "xfmnet" and not rain_settings(root / "data", task)
+        model = {"name": name} | CONTROLS["no_imagery" if rainless else control]
+        for seed in range(arguments.seeds):
+            with tempfile.TemporaryDirectory() as folder:
+                rows.append({"task": task, "model": label, "seed": seed} | score(root, task, Path(folder), model, seed))
+            print(rows[-1], flush=True)
+    runs = pd.DataFrame(rows)
+    peers = anchors[anchors.task.isin(runs.task)].assign(model=anchors.peer + " (recorded)")
+    for figure in ("crps", "mae", "coverage80", "seconds"):
+        print(figure, pd.concat([runs, peers]).pivot_table(figure, "model", "task", sort=False).round(4), sep="\n")
 
 
 if __name__ == "__main__":

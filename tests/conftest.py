@@ -1,10 +1,12 @@
 import logging
 import os
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 from helpers import Project
+from servers import Server
 
 from wqgeo.cli.main import main
 
@@ -35,3 +37,13 @@ def command(monkeypatch, capsys):
     yield run
     log = logging.getLogger("wqgeo")
     log.handlers, log.propagate = [], True
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr("wqgeo.sources.services.downloads.FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Server() as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,)).start()
+        yield running
+        running.shutdown()

@@ -9,6 +9,8 @@ import xarray as xr
 import yaml
 
 import wqgeo
+from wqgeo.core.steps import HOUR, Clock, TimeAxis
+from wqgeo.windows.panel import Imagery, Panel
 
 PACKAGE = Path(wqgeo.__file__).parent
 LONGITUDES = 10.05 + 0.1 * np.arange(12)
@@ -108,6 +110,32 @@ def river(days=60, seed=0, stations=("007", "B", "河")):
         )
         tables.append(table[(random.random(len(times)) > 0.08) | (times >= times[-2])])
     return pd.concat(tables, ignore_index=True), rain_grid(rain, times)
+
+
+def panel_of(values, variables=("x",), targets=1, step=HOUR, delay=0, stations=None, **more):
+    """A panel of ``(time, station, variable)`` values, or of one series."""
+    values = np.asarray(values, "float32")
+    values = values.reshape(*values.shape, *[1] * (3 - values.ndim))
+    available = np.broadcast_to(np.arange(len(values))[:, None, None] + 1 + delay, values.shape)
+    axis = TimeAxis(Clock(step), 1_609_459_200, len(values))
+    stations = stations or tuple(f"S{index}" for index in range(values.shape[1]))
+    return Panel(axis, stations, variables, (None,) * len(variables), targets, values, available, **more)
+
+
+def river_panel():
+    """`river`, with every reading one step late."""
+    readings, grid = river()
+    rain = grid.rain.values
+    series = [readings.pivot(index="time", columns="station", values=name).to_numpy() for name in ("do", "temp")]
+    return panel_of(
+        np.stack([*series, rain[:, 0, :3]], -1),
+        ("dissolved_oxygen", "water_temperature", "catchment_precipitation"),
+        2,
+        4 * HOUR,
+        delay=1,
+        stations=("007", "B", "河"),
+        imagery=Imagery(rain.__getitem__, np.arange(len(rain)) + 1, LATITUDES, LONGITUDES),
+    )
 
 
 def river_project(folder, model="persistence", days=60, **forecast):

@@ -150,3 +150,10 @@ def test_bad_catalogues(project, text, message):
     project.write("stations.csv", text)
     with pytest.raises(WqgeoError, match=f"stations.csv: .*{message}"):
         project.build()
+
+
+def test_a_listed_station_without_a_position_keeps_its_name_and_takes_the_readings_position(project):
+    project.write("stations.csv", "id,name,lon,lat\n,,deg,deg\nA,Upper weir,,\nB,Lower weir,10.5,50.5\n")
+    text = "time,station,do,lon,lat\n2021-01-01 00:00,A,8,11,51\n2021-01-01 00:00,B,8,12,52\n"
+    cube = project.read(text, sections={"stations": "stations.csv"})
+    assert (cube.station_name.values.tolist(), cube.lon.values.tolist()) == (["Upper weir", "Lower weir"], [11, 10.5])

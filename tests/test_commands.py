@@ -75,9 +75,10 @@ def test_the_demo_is_labelled_as_simulated_everywhere(tmp_path, command):
 
 @pytest.mark.parametrize("name", shipped_names())
 def test_shipped_pipelines_are_valid_in_place_and_when_copied(tmp_path, command, name):
-    assert load_pipeline(PACKAGE.parent / "pipelines" / f"{name}.yaml").name == name
+    assert load_pipeline(shipped := PACKAGE.parent / "pipelines" / f"{name}.yaml").name == name
     assert command("init", tmp_path / "new", "--from", name)[0] == 0
-    assert load_pipeline(tmp_path / "new" / "pipeline.yaml").stations.path.exists()
+    stations = load_pipeline(tmp_path / "new" / "pipeline.yaml").stations
+    assert (stations is not None and stations.path.exists()) == ("../stations" in shipped.read_text(encoding="utf-8"))
 
 
 def test_init_never_overwrites(tmp_path, command):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from wqgeo.config.pipeline import Split
+from wqgeo.config.preparation import Cleaning
 from wqgeo.core.steps import DAY, Clock, TimeAxis, parse_zone
 from wqgeo.windows.batches import calendar_features, cut_batch
 from wqgeo.windows.panel import Panel
@@ -18,7 +19,7 @@ def panel(values, delays=0):
 
 
 def test_a_gap_is_filled_from_the_past_only():
-    batch = cut_batch(panel([NAN, 4, 5, NAN, NAN, 100]), np.array([4]), 5, "linear")
+    batch = cut_batch(panel([NAN, 4, 5, NAN, NAN, 100]), np.array([4]), 5, "linear", Cleaning())
     assert batch.values.ravel().tolist() == [4, 4, 4, 5, 5]
     assert batch.observed.ravel().tolist() == [0, 0, 1, 1, 0]
 

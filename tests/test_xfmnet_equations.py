@@ -6,7 +6,8 @@ import torch
 from torch.nn import functional
 
 from wqgeo.networks.base import Shape
-from wqgeo.networks.xfmnet.decomposition import LocTrend, MovingAverage
+from wqgeo.networks.layers import MovingAverage
+from wqgeo.networks.xfmnet.decomposition import LocTrend
 from wqgeo.networks.xfmnet.embedding import FrameTokens, MultiscaleEmbedding, Streams
 from wqgeo.networks.xfmnet.enhancement import Enhancement, Resampler
 from wqgeo.networks.xfmnet.fusion import XGateFusion
@@ -34,7 +35,14 @@ def scrambled(module):
 def batch(windows=2, stations=3, lookback=16):
     values = torch.randn(windows, lookback, stations, 1)
     frames = torch.randint(0, 5, (windows, lookback))
-    return Batch(values, torch.ones_like(values), torch.rand(windows, lookback, 4), frames, torch.randn(5, 6))
+    return Batch(
+        values,
+        torch.ones_like(values),
+        torch.rand(windows, lookback, 4),
+        torch.zeros(windows),
+        frames,
+        torch.randn(5, 6),
+    )
 
 
 def network(**options):
@@ -90,7 +98,7 @@ def test_a_flat_window_has_a_finite_trend_and_gradient():
 def test_moving_average():
     sequence = torch.randn(2, 30, 3)
     padded = functional.pad(sequence.transpose(1, 2), (12, 12), mode="replicate")
-    close(MovingAverage(30)(sequence), functional.avg_pool1d(padded, 25, 1).transpose(1, 2))
+    close(MovingAverage(30, 25)(sequence), functional.avg_pool1d(padded, 25, 1).transpose(1, 2))
 
 
 @pytest.mark.parametrize(("length", "new_length"), [(8, 4), (4, 8)])
@@ -169,7 +177,12 @@ def test_equation_10_and_the_heads():
 def test_stations_and_windows_are_independent():
     model, inputs = network(), batch()
     alone = Batch(
-        inputs.values[1:, :, 2:], inputs.observed[1:, :, 2:], inputs.calendar[1:], inputs.frames[1:], inputs.images
+        inputs.values[1:, :, 2:],
+        inputs.observed[1:, :, 2:],
+        inputs.calendar[1:],
+        inputs.issued[1:],
+        inputs.frames[1:],
+        inputs.images,
     )
     close(model(alone), model(inputs)[1:, :, 2:])
 
@@ -180,8 +193,7 @@ def test_stations_and_windows_are_independent():
         {},
         {"rounds": 1},
         {"levels": 0},
-        {"fusion": "mlp"},
-        {"fusion": "sum"},
+        *({"fusion": fusion} for fusion in ("mlp", "sum", "cda", "mbt", "lmf", "tfn")),
         {"decomposition": "moving_average"},
         {"normalize": "revin"},
     ],

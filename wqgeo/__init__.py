@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wqgeo.core.errors import StaleDataError, WqgeoError
     from wqgeo.cube.store import open_cube
+    from wqgeo.workflows.analyze import analyze
     from wqgeo.workflows.backtest import backtest
+    from wqgeo.workflows.benchmark import benchmark
     from wqgeo.workflows.build import build
     from wqgeo.workflows.check import check
     from wqgeo.workflows.demo import demo
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
 __all__ = [
     "StaleDataError",
     "WqgeoError",
+    "analyze",
     "backtest",
+    "benchmark",
     "build",
     "check",
     "demo",

@@ -2,12 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import wqgeo
-from wqgeo.cli.printing import show_check, show_log, show_scores
+from wqgeo.cli.printing import show_benchmark, show_check, show_log, show_scores
 from wqgeo.core.errors import WqgeoError
 
 app = typer.Typer(
@@ -108,6 +108,61 @@ def backtest(
     show_scores(
         wqgeo.backtest(pipeline, models=models, start=start, every=every, cube=cube, out=out, overrides=settings or ())
     )
+
+
+def _list_option(example: str) -> Any:
+    return typer.Option(metavar=example, help="Default: the pipeline's.")
+
+
+@app.command()
+def benchmark(
+    pipeline: Pipeline = HERE,
+    models: Annotated[str | None, _list_option("A,B")] = None,
+    targets: Annotated[str | None, _list_option("A,B")] = None,
+    horizons: Annotated[str | None, _list_option("24,3D")] = None,
+    seeds: Annotated[str | None, _list_option("0,1,2")] = None,
+    ablations: Annotated[str | None, _list_option("A,B|all")] = None,
+    protocol: Annotated[str, typer.Option(metavar="strict|paper", help="paper: clean and train as it did.")] = "strict",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs, and do none.")] = False,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Do the I-th of N shares, from 1.")] = None,
+    collect: Annotated[bool, typer.Option("--collect", help="Write the tables from the finished runs.")] = False,
+    cube: ReadyCube = None,
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
+    """Compare models over targets, horizons, seeds and ablations, and write tables."""
+    table = wqgeo.benchmark(
+        pipeline,
+        models=models,
+        targets=targets,
+        horizons=horizons,
+        seeds=seeds,
+        ablations=ablations,
+        protocol=protocol,
+        dry_run=dry_run,
+        shard=shard,
+        collect=collect,
+        cube=cube,
+        out=out,
+        overrides=settings or (),
+    )
+    show_benchmark(table)
+
+
+@app.command()
+def analyze(
+    pipeline: Pipeline = HERE,
+    variables: Annotated[str | None, typer.Option(metavar="A,B", help="Default: the forecast's targets.")] = None,
+    stations: Annotated[str | None, typer.Option(metavar="A,B", help="To draw singly. Default: the fullest.")] = None,
+    cube: ReadyCube = None,
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
+    """Describe the series on one page: cycles, memory, shift, gaps and the response to rain."""
+    folder = wqgeo.analyze(
+        pipeline, variables=variables, stations=stations, cube=cube, out=out, overrides=settings or ()
+    )
+    print(f"Analysis: {folder / 'analysis.html'}")
 
 
 @app.command()

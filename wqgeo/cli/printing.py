@@ -29,6 +29,15 @@ def show_scores(scores: "pd.DataFrame") -> None:
     print(headline(scores).to_string(index=False, float_format="%.4f"))
 
 
+def show_benchmark(table: "pd.DataFrame") -> None:
+    if "folder" in table.attrs:
+        print((table.attrs["folder"] / "tables.md").read_text(encoding="utf-8"))
+        print(f"Tables and charts: {table.attrs['folder']}")
+    else:
+        print(table.to_string(index=False))
+        print(f"{len(table)} runs, of which {table['done'].sum()} are done")
+
+
 def show_check(report: dict[str, Any]) -> None:
     import pandas as pd
 

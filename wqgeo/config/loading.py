@@ -17,6 +17,7 @@ Overrides = Mapping[str, Any] | Sequence[str]
 # The key that a bare word stands for, so that `--set forecast.model.epochs=3` extends `model: xfmnet`.
 SHORT_FORMS = {
     "model": "name",
+    "models": "name",
     "variable": "name",
     "variables": "name",
     "stations": "path",
@@ -82,7 +83,7 @@ def _assign(node: Any, keys: list[str], value: Any, above: tuple[str, ...] = ())
     return node
 
 
-def _pairs(overrides: Overrides) -> list[tuple[str, Any]]:
+def override_pairs(overrides: Overrides) -> list[tuple[str, Any]]:
     if isinstance(overrides, Mapping):
         return [(key, str(value) if isinstance(value, Path) else value) for key, value in overrides.items()]
     pairs = []
@@ -111,7 +112,7 @@ def load_pipeline(file: Path, overrides: Overrides = ()) -> Pipeline:
         data = _parse_yaml(file.read_bytes())
         if not isinstance(data, dict):
             raise WqgeoError("expected `key: value` lines. `wqgeo init` writes an example.")
-        for key, value in _pairs(overrides):
+        for key, value in override_pairs(overrides):
             with located(f"--set {key}"):
                 _assign(data, key.split("."), value)
         return Pipeline.parse({"name": file.stem} | data, folder=file.parent)

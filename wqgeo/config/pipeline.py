@@ -4,10 +4,11 @@ from datetime import tzinfo
 from math import isclose
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from wqgeo.config.fields import Length, LengthText, Name, Section, Several, Span, Time, Zone
 from wqgeo.config.inputs import Catchments, Grid, Limits, Observations, Stations
+from wqgeo.config.models import Benchmark, ModelChoice, Seed
 from wqgeo.core.errors import WqgeoError, listing, suggestion
 from wqgeo.core.steps import format_duration, parse_duration, parse_moment, parse_zone
 from wqgeo.core.variables import VARIABLES
@@ -39,22 +40,6 @@ class Cube(Section):
         return self
 
 
-class ModelChoice(Section):
-    """A model's name. The model itself checks the other keys."""
-
-    model_config = ConfigDict(extra="allow")
-
-    name: str = "auto"
-
-    @classmethod
-    def from_text(cls, text: str) -> Any:
-        return {"name": text}
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
-
-
 class Split(Section):
     """Training, validation and test rows, in one of three spellings."""
 
@@ -63,15 +48,18 @@ class Split(Section):
     dates: tuple[Time, Time] | None = None
 
 
+USUAL_SPLIT = Split(shares=(0.7, 0.1, 0.2))
+
+
 class Forecast(Section):
     targets: Several[str] = Field(min_length=1)
     horizon: Span
     model: ModelChoice = ModelChoice()
-    split: Split = Split(shares=(0.7, 0.1, 0.2))
+    split: Split = USUAL_SPLIT
     step: LengthText | None = None
     inputs: Several[str] = Field(default_factory=list)
     lookback: Span | None = None
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: Seed = 0
     max_age: Length | None = None
     retrain_after: Length | None = None
 
@@ -113,11 +101,13 @@ class Pipeline(Section):
     timezone: Zone = "UTC"
     stations: Stations | None = None
     catchments: Catchments = Catchments()
+    links: dict[str, Several[str]] = Field(default_factory=dict)  # from a station to those that it flows to
     observations: Several[Observations] = Field(min_length=1)
     grids: dict[Name, Grid] = Field(default_factory=dict)
     quality: dict[str, Limits] | None = Field(default_factory=dict)  # None when it is off
     cube: Cube
     forecast: Forecast | None = None
+    benchmark: Benchmark = Benchmark()
     alerts: Several[Alert] = Field(default_factory=list)
 
     @field_validator("quality", mode="before")
@@ -154,6 +144,7 @@ class Pipeline(Section):
         references = [
             *(("quality", name, self._possible_variables) for name in self.quality or {}),
             *(("forecast.targets", name, self._possible_variables) for name in targets),
+            *(("benchmark.targets", name, self._possible_variables) for name in self.benchmark.targets),
             *(("forecast.inputs", name, series) for name in (self.forecast.inputs if self.forecast else [])),
             *(("alerts", alert.variable, targets) for alert in self.alerts if self.forecast),
         ]
@@ -171,6 +162,8 @@ class Pipeline(Section):
     def _check_spans(self, forecast: Forecast) -> None:
         step = parse_duration(self.forecast_step)
         spans = {"forecast.horizon": forecast.horizon, "forecast.lookback": forecast.lookback}
+        spans |= {f"benchmark.horizons.{index}": span for index, span in enumerate(self.benchmark.horizons)}
+        spans |= {"benchmark.every": self.benchmark.every}
         spans |= {f"alerts.{index}.within": alert.within for index, alert in enumerate(self.alerts)}
         for place, span in spans.items():
             try:

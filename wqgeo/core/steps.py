@@ -13,6 +13,9 @@ from wqgeo.core.errors import WqgeoError
 
 HOUR = 3600
 DAY = 24 * HOUR
+WEEK = 7 * DAY
+YEAR = 365.2425 * DAY
+TIDE = 12.4206012 * HOUR  # the principal lunar one, M2
 FIRST_MONDAY = 4 * DAY
 
 Instants = TypeVar("Instants", int, np.ndarray)
@@ -38,6 +41,11 @@ def format_duration(seconds: int) -> str:
     """The shortest pandas spelling of a length."""
     size, unit = next(pair for pair in ((DAY, "D"), (HOUR, "h"), (60, "min"), (1, "s")) if seconds % pair[0] == 0)
     return f"{seconds // size}{unit}"
+
+
+def cycle_steps(step: int) -> int:
+    """The steps in a day or, if those are under four, in a week or else a year."""
+    return next((round(cycle / step) for cycle in (DAY, WEEK, YEAR) if cycle >= 4 * step), 1)
 
 
 def parse_zone(name: str) -> tzinfo:

@@ -8,7 +8,7 @@ import numpy as np
 from wqgeo.config.pipeline import Cube
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import (
-    DAY,
+    YEAR,
     Clock,
     TimeAxis,
     format_moment,
@@ -20,7 +20,6 @@ from wqgeo.cube.staging import PERIOD, StagedFile
 
 MAX_STEPS = 5_000_000
 MAX_GAP_YEARS = 30
-YEAR = 365 * DAY
 
 
 def readings_span(files: Sequence[StagedFile], section: Cube, zone: tzinfo) -> tuple[int, int]:

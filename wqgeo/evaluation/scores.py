@@ -1,70 +1,60 @@
 """Scores, summed block by block so that they depend on neither block size nor memory."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from wqgeo.core.forecasts import targets_of
-from wqgeo.core.metrics import covered, crps
+from wqgeo.core.metrics import Terms, metrics
+from wqgeo.windows.scaling import centre_and_spread
 
 COLUMNS = ["model", "target", "station", "lead", "metric", "scale", "value", "n"]
 POOLED = "all"
 
-# The power of the unit that each mean is in.
-POWERS = {"crps": 1, "mae": 1, "mse": 2, "bias": 1, "coverage80": 0}
+# The metrics that are also given for each lead of each station.
+DETAILED = ("crps", "mae", "mse", "rmse", "bias", "coverage80")
 
 
 class ScoreSheet:
     """One model's errors. Only observed values are scored."""
 
-    def __init__(self, model: str, deviations: np.ndarray) -> None:
-        """`deviations` is each ``(station, target)``'s standard deviation before the first issue time."""
-        self.model, self.deviations = model, deviations
-        self.sums: dict[str, np.ndarray] = {}  # by target: (metric, lead, station), with the count last
+    def __init__(self, model: str, past: np.ndarray) -> None:
+        """The ``(time, station, target)`` values in `past` give each series' centre and standard deviation."""
+        self.model = model
+        self.centres, self.deviations = centre_and_spread(past)
+        self.sums: dict[str, np.ndarray] = {}  # by target: (term, lead, station)
         self.stations: list[str] = []
 
-    def add(self, forecast: xr.Dataset, observed: np.ndarray) -> None:
-        """`observed` is ``(issue_time, lead, station, target)``."""
+    def add(self, forecast: xr.Dataset, observed: np.ndarray) -> list[Terms]:
+        """Take in ``(issue_time, lead, station, target)`` observations, and return each target's terms."""
         self.stations = forecast["station"].to_numpy().tolist()
+        added = []
         for index, target in enumerate(targets_of(forecast)):
-            quantiles = forecast[target].to_numpy().astype(float)
-            error = forecast[f"{target}_mean"].to_numpy().astype(float) - observed[..., index]
-            truth = np.where(np.isnan(error), np.nan, observed[..., index])
-            terms = [
-                crps(quantiles, truth),
-                np.abs(error),
-                error**2,
-                error,
-                covered(quantiles, truth),
-                ~np.isnan(error),
-            ]
-            self.sums[target] = self.sums.get(target, 0) + np.nansum(terms, axis=1)
+            point, quantiles = forecast[f"{target}_mean"].to_numpy(), forecast[target].to_numpy()
+            added.append(Terms.of(point, quantiles, observed[..., index], self.centres[:, index]))
+            self.sums[target] = self.sums.get(target, 0) + np.concatenate(added[-1].summed(0))
+        return added
 
-    def table(self) -> pd.DataFrame:
-        """A long table with a row for each station and lead, and `all` for the pooled ones."""
+    def table(self, detailed: Collection[str] = DETAILED) -> pd.DataFrame:
+        """A long table with `all` for pooled stations or leads. Rows that pool neither have the `detailed` metrics."""
         parts = []
         for index, (target, sums) in enumerate(self.sums.items()):
-            powers = np.array([*POWERS.values(), 0])[:, None, None]
-            for scale, scaled in (
-                ("physical", sums),
-                ("standardized", sums / self.deviations[:, index] ** powers),
-            ):
-                for axis in (1, 2):
-                    scaled = np.concatenate([scaled.sum(axis, keepdims=True), scaled], axis)
-                lead, station = np.nonzero(scaled[-1])
-                count = scaled[-1, lead, station]
-                means = dict(zip(POWERS, scaled[:-1, lead, station] / count, strict=True))
-                means["rmse"] = np.sqrt(means["mse"])
-                labels = {
-                    "model": self.model,
-                    "target": target,
-                    "station": np.array([POOLED, *self.stations], object)[station],
-                    "lead": np.where(lead == 0, POOLED, lead.astype(str)),
-                    "scale": scale,
-                    "n": count.astype(int),
-                }
-                parts += [pd.DataFrame(labels | {"metric": name, "value": values}) for name, values in means.items()]
-        return pd.concat(parts, ignore_index=True)[COLUMNS]
+            terms = Terms._make(np.concatenate([sums.sum(1, keepdims=True), sums], 1))
+            counts = np.concatenate([terms.n.sum(1, keepdims=True), terms.n], 1).astype(int)
+            pooled = np.ones(counts.shape, bool)
+            pooled[1:, 1:] = False
+            for scale, unit in (("physical", np.ones(1)), ("standardized", self.deviations[:, index])):
+                scores = metrics(terms.in_units_of(unit), self.centres[:, index] / unit, centred=scale != "physical")
+                for name, values in scores.items():
+                    lead, station = cells = np.nonzero(~np.isnan(values) & (pooled | (name in detailed)))
+                    columns = (
+                        *(self.model, target, np.array([POOLED, *self.stations], object)[station]),
+                        *(np.where(lead == 0, POOLED, lead.astype(str)), name, scale, values[cells], counts[cells]),
+                    )
+                    parts.append(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))))
+        return pd.concat(parts, ignore_index=True)
 
 
 def headline(scores: pd.DataFrame) -> pd.DataFrame:

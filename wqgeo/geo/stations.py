@@ -60,17 +60,18 @@ class Catalogue:
     def resolve(self, identifiers: Iterable[str], positions: Mapping[str, Sequence[float]]) -> dict[str, Station]:
         """The station behind each id in the readings. Ids that differ only in case or Unicode form are one.
 
-        A station that is not listed is where its own file puts it.
+        A station that is not listed, or is listed without a position, is where its own file puts it.
         """
         identifiers = sorted(identifiers)
         listed = match_ids(identifiers, self.stations)
-        unlisted: dict[str, Station] = {}
-        return {
-            name: self.stations[listed[name]]
-            if name in listed
-            else unlisted.setdefault(_spelling(name), Station(name, name, *positions.get(name, ())))
-            for name in identifiers
-        }
+        found: dict[str, Station] = {}
+
+        def station(name: str) -> Station:
+            known = self.stations[listed[name]] if name in listed else Station(name, name)
+            placed = known if known.is_placed else Station(known.id, known.name, *positions.get(name, ()))
+            return found.setdefault(listed.get(name) or _spelling(name), placed)
+
+        return {name: station(name) for name in identifiers}
 
 
 def id_column(table: Table, declared: str | None, key: str) -> str:
@@ -93,6 +94,15 @@ def _table_positions(table: Table, section: Stations) -> tuple[np.ndarray, np.nd
     return lon, lat
 
 
+def _with_unplaced_rows(table: Table, section: Stations) -> Table:
+    """A first station without a position has no number in its row, so the reader took it for a row of units."""
+    if not table.subheaders:
+        return table
+    ids, places = id_column(table, section.id, "id"), table.candidates([*LONGITUDE_NAMES, *LATITUDE_NAMES])
+    rows = [row for row in table.subheaders if ids in row and not row.keys() & set(places)]
+    return replace(table, rows=pl.concat([pl.DataFrame(rows, table.rows.schema), table.rows]))
+
+
 def read_catalogue(section: Stations | None) -> Catalogue:
     """Read station ids, names and positions from a table or a vector file."""
     if section is None:
@@ -111,6 +121,7 @@ def read_catalogue(section: Stations | None) -> Catalogue:
         table, shapes = read_vectors(path, section.layer)
 
     with located(path):
+        table = _with_unplaced_rows(table, section)
         if table.rows.is_empty():
             raise WqgeoError("lists no stations. Add them, or remove `stations` from the pipeline.")
         ids = table.rows[id_column(table, section.id, "id")].cast(pl.String)

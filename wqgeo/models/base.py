@@ -41,7 +41,6 @@ class Forecaster(ABC):
     """
 
     Options: ClassVar[type[Section]] = Section
-    default_lookback: ClassVar[int] = DEFAULT_LOOKBACK
 
     def __init__(self, name: str, task: Task, options: Any, cache: Path | None = None) -> None:
         self.name, self.task, self.options, self.cache = name, task, options, cache
@@ -59,7 +58,7 @@ class Forecaster(ABC):
 
     @property
     def lookback(self) -> int:
-        return self.task.lookback or self.default_lookback
+        return self.task.lookback or DEFAULT_LOOKBACK
 
     @property
     def method(self) -> str:
@@ -76,11 +75,30 @@ class Forecaster(ABC):
         return self.task.targets
 
     @property
+    def required(self) -> tuple[str, ...]:
+        """Those of them that it cannot do without."""
+        return self.variables
+
+    @property
+    def needs_links(self) -> bool:
+        return False
+
+    @property
+    def size(self) -> int:
+        """The number of weights that training sets."""
+        return 0
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Everything that shapes the model, as JSON."""
         task = asdict(self.task) | {"step": format_duration(self.task.clock.step)}
         options = self.options.model_dump(mode="json", exclude={"device"})
         return json.loads(json.dumps({"model": self.name, **task, "options": options}))
+
+    def changed_settings(self, stored: dict[str, Any]) -> list[str]:
+        """The keys in which a saved model's settings differ. An option that they do not name had its default."""
+        defaults = type(self.options).model_construct().model_dump(mode="json", exclude={"device"})
+        return differences(stored | {"options": defaults | stored["options"]}, self.settings)
 
     def suits(self, details: dict[str, Any], panel: Panel) -> bool:
         """Whether a model that was saved with these details can still read the panel."""
@@ -89,7 +107,7 @@ class Forecaster(ABC):
     def require_inputs(self, panel: Panel, first: int, stop: int, part: str) -> None:
         """Refuse a split from which an input is wholly absent."""
         absent = [
-            name for name in self.variables if np.isnan(panel.values[first:stop, :, panel.variables.index(name)]).all()
+            name for name in self.required if np.isnan(panel.values[first:stop, :, panel.variables.index(name)]).all()
         ]
         if self.needs_frames and not panel.has_frames(first, stop):
             raise WqgeoError(
@@ -167,7 +185,7 @@ class Forecaster(ABC):
     def load(self, folder: Path) -> None:
         """Take on a saved model's state. It must have been saved under the same settings."""
         record = read_record(folder)
-        if changed := differences(record["settings"], self.settings):
+        if changed := self.changed_settings(record["settings"]):
             raise WqgeoError(f"{folder} was trained with another {changed[0]}. Train it again.")
         self.stations, self.details = tuple(record["stations"]), record["details"]
         self.trained_until = record["trained_until"]

@@ -3,17 +3,17 @@
 from abc import abstractmethod
 
 import numpy as np
+from pydantic import PositiveInt
 from scipy.ndimage import uniform_filter1d
 
 from wqgeo.config.fields import Length, Section, Span
 from wqgeo.config.pipeline import count_steps
 from wqgeo.core.errors import located
-from wqgeo.core.steps import DAY
+from wqgeo.core.steps import DAY, YEAR
 from wqgeo.models.base import Forecaster
 from wqgeo.models.spread import error_quantiles, issue_budget
-from wqgeo.windows.batches import YEAR
 from wqgeo.windows.panel import Panel
-from wqgeo.windows.scaling import centre_and_spread
+from wqgeo.windows.scaling import centre_and_spread, empty_is_nan
 from wqgeo.windows.splits import thinned, usable_issues
 
 DAYS_IN_YEAR = 365
@@ -64,10 +64,14 @@ class SeasonalNaive(Persistence):
 
     RECENT_SEASONS = 3  # how far a value at the right point may lag the newest value
 
-    def point(self, panel: Panel, issues: np.ndarray) -> np.ndarray:
-        step = panel.axis.step
+    @property
+    def season(self) -> int:
+        step = self.task.clock.step
         with located("forecast.model.season"):
-            season = count_steps(self.options.season, step) if self.options.season else 1 if DAY % step else DAY // step
+            return count_steps(self.options.season, step) if self.options.season else 1 if DAY % step else DAY // step
+
+    def point(self, panel: Panel, issues: np.ndarray) -> np.ndarray:
+        season = self.season
         point = np.repeat(super().point(panel, issues), self.task.horizon, axis=1)
         newest = panel.latest(issues)[1]
         phases = (issues[:, None] + np.arange(self.task.horizon)) % season
@@ -77,6 +81,21 @@ class SeasonalNaive(Persistence):
             issue, lead = np.nonzero(phases == phase)
             point[issue, lead] = np.where(recent[issue], value[issue], point[issue, lead])
         return point
+
+
+class SeasonalMean(SeasonalNaive):
+    """The mean of the last few values at the same point of the season."""
+
+    class Options(SeasonalNaive.Options):
+        seasons: PositiveInt = 4
+
+    def point(self, panel: Panel, issues: np.ndarray) -> np.ndarray:
+        season, seasons = self.season, self.options.seasons
+        history = panel.history(issues, seasons * season)[..., : panel.target_count]
+        with empty_is_nan():
+            means = np.nanmean(history.reshape(len(issues), seasons, season, *history.shape[2:]), axis=1)
+        point = means[:, np.arange(self.task.horizon) % season]
+        return np.where(np.isnan(point), super().point(panel, issues), point) if np.isnan(means).any() else point
 
 
 def _totals(groups: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
 """What the training loop expects of a network."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from wqgeo.core.steps import HOUR
+from wqgeo.networks.options import TrainingOptions
 from wqgeo.windows.batches import Batch
 
 
@@ -17,10 +19,14 @@ class Shape:
     targets: int
     outputs: int  # for each target and lead: one value, or one for each quantile
     image_features: int = 0  # for each frame
+    step: int = HOUR
 
 
 class Network(nn.Module):
     """Maps a `Batch` to ``(window, lead, station, target, output)`` in scaled units."""
+
+    Options: ClassVar[type[TrainingOptions]] = TrainingOptions
+    preparation_series: ClassVar[int] = 512  # about how many station windows `prepare` is given
 
     def __init__(self, shape: Shape, options: Any) -> None:
         super().__init__()

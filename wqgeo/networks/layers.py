@@ -4,7 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wqgeo.core.errors import WqgeoError
 from wqgeo.core.forecasts import MEDIAN, QUANTILES
+
+CALENDAR_FEATURES = 4
 
 
 def sinusoidal_positions(length: int, width: int) -> Tensor:
@@ -16,6 +19,20 @@ def sinusoidal_positions(length: int, width: int) -> Tensor:
 def pool_time(sequence: Tensor, stride: int) -> Tensor:
     """Means of consecutive groups of steps."""
     return sequence.unflatten(1, (-1, stride)).mean(2)
+
+
+def require_halving(lookback: int, levels: int, model: str) -> None:
+    if lookback % (multiple := 2**levels):
+        raise WqgeoError(
+            f"forecast.lookback: {model} halves it {levels} times, so {lookback} steps will not do. "
+            f"Use a multiple of {multiple} steps, or fewer `levels`."
+        )
+
+
+def pad_start(sequence: Tensor, length: int) -> Tensor:
+    """Repeat the first step until there are `length`."""
+    missing = length - sequence.shape[1]
+    return torch.cat([sequence[:, :1].repeat_interleave(missing, 1), sequence], 1) if missing else sequence
 
 
 def window_statistics(sequence: Tensor, epsilon: float = 1e-5) -> tuple[Tensor, Tensor]:
@@ -30,18 +47,57 @@ def feed_forward(
     return nn.Sequential(nn.Linear(width, hidden), activation(), nn.Linear(hidden, outputs or width))
 
 
-class SelfAttention(nn.Module):
-    """Multi-head self-attention on torch's fused kernel."""
+class Dropout(nn.Dropout):
+    """On a CPU, takes four decisions from each random number. torch's own dropout is three times as slow there."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p and values.is_cpu):
+            return super().forward(values)
+        bits = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        kept = bits[: values.numel()].view(values.shape) >= min(round(self.p * 2**16), 2**16 - 1) - 2**15
+        return values * kept.to(values.dtype).div_(1 - self.p)
+
+
+class MovingAverage(nn.Module):
+    """A centred mean along time, with the edges repeated."""
+
+    means: Tensor
+
+    def __init__(self, length: int, kernel: int) -> None:
         super().__init__()
-        self.heads = heads
-        self.project = nn.Linear(width, 3 * width)
-        self.output = nn.Linear(width, width)
+        neighbours = (torch.arange(length)[:, None] + torch.arange(kernel) - kernel // 2).clamp(0, length - 1)
+        means = torch.zeros(length, length).scatter_add(1, neighbours, torch.full(neighbours.shape, 1 / kernel))
+        self.register_buffer("means", means, persistent=False)
 
     def forward(self, sequence: Tensor) -> Tensor:
-        query, key, value = self.project(sequence).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        return self.output(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        return self.means.expand(len(sequence), -1, -1) @ sequence
+
+
+class CircularConvolution(nn.Linear):
+    """A convolution of three steps that wraps round the ends."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__(3 * channels, width, bias=False)
+        nn.init.kaiming_normal_(self.weight)
+
+    def forward(self, sequence: Tensor) -> Tensor:
+        return super().forward(torch.cat([sequence.roll(1, 1), sequence, sequence.roll(-1, 1)], -1))
+
+
+class StepEmbedding(nn.Module):
+    """Each step's values with its neighbours', its position and, if wanted, its calendar."""
+
+    positions: Tensor
+
+    def __init__(self, channels: int, width: int, length: int, dropout: float, *, calendar: bool = True) -> None:
+        super().__init__()
+        self.value, self.dropout = CircularConvolution(channels, width), Dropout(dropout)
+        self.calendar = nn.Linear(CALENDAR_FEATURES, width, bias=False) if calendar else None
+        self.register_buffer("positions", sinusoidal_positions(length, width), persistent=False)
+
+    def forward(self, values: Tensor, calendar: Tensor | None = None) -> Tensor:
+        embedded = self.value(values) + self.positions
+        return self.dropout(embedded if self.calendar is None else embedded + self.calendar(calendar))
 
 
 class OrderedQuantiles(nn.Module):

@@ -1,14 +1,11 @@
 """Self-contained HTML pages. Users' text is escaped, and pictures are inert images."""
 
 import base64
-import io
-import warnings
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import pandas as pd
 import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,6 +15,7 @@ from wqgeo.config.pipeline import Alert
 from wqgeo.core.forecasts import targets_of
 from wqgeo.core.variables import describe
 from wqgeo.geo.catchments import Catchment
+from wqgeo.products.drawing import svg
 from wqgeo.products.outlook import ALERT, CLEAR, NO_DATA
 from wqgeo.products.plots import plot_forecast, plot_stations
 from wqgeo.products.tables import station_table
@@ -25,16 +23,11 @@ from wqgeo.products.tables import station_table
 MAX_CURVES = 60
 
 
-def _image(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    # Text stays text, so the browser finds fonts for scripts that matplotlib lacks.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "wqgeo"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+def image_address(figure: Figure) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg(figure)).decode()}"
 
 
-def _render(
+def render_page(
     template: str,
     path: Path,
     dataset: xr.Dataset,
@@ -55,7 +48,7 @@ def _render(
         simulated=dataset.attrs.get("simulated"),
         zone=zone,
         stations=stations.to_dict("records"),
-        map=_image(plot_stations(stations, catchments)) if placed.any() else None,
+        map=image_address(plot_stations(stations, catchments)) if placed.any() else None,
         unplaced=int((~placed).sum()),
         **values,
     )
@@ -71,7 +64,7 @@ def write_map_page(
     variables: Sequence[str],
 ) -> None:
     units = {name: cube[name].attrs.get("units") for name in variables}
-    _render("map.html.jinja", path, cube, stations, catchments, zone, units=units)
+    render_page("map.html.jinja", path, cube, stations, catchments, zone, units=units)
 
 
 def write_report(
@@ -103,8 +96,8 @@ def write_report(
         figure = plot_forecast(
             issue.isel(station=station.Index), target, past, [x for x in limits if x is not None], zone
         )
-        curves.append({"station": station, "target": target, "image": _image(figure)})
-    _render(
+        curves.append({"station": station, "target": target, "image": image_address(figure)})
+    render_page(
         "report.html.jinja",
         path,
         forecast,

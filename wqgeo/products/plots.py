@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from wqgeo.core.forecasts import HIGH, LOW, MEDIAN
 from wqgeo.core.variables import describe
 from wqgeo.geo.catchments import Catchment
+from wqgeo.products.drawing import BLUE, GREY, INK, VERMILION
 
-# Okabe and Ito's colour-blind-safe colours; the shapes say the same again.
-BLUE, VERMILION, GREY, INK = "#0072b2", "#d55e00", "#8a8a8a", "#222222"
+# The shapes say again what the colours do.
 STATUS_STYLES = {
     "alert": (VERMILION, "^"),
     "clear": (BLUE, "o"),

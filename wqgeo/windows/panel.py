@@ -1,7 +1,7 @@
 """The series that models work on, with the time at which each value becomes known."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta, timezone
 
 import numpy as np
@@ -35,6 +35,8 @@ class Panel:
     values: np.ndarray  # (time, station, variable), NaN in gaps
     available: np.ndarray  # the same shape
     imagery: Imagery | None = None
+    positions: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # longitude and latitude, where known
+    links: tuple[tuple[str, str], ...] = ()  # a station, and one that it flows to
 
     def __len__(self) -> int:
         return self.axis.length
@@ -81,6 +83,20 @@ class Panel:
         columns = np.array([position.get(station, -1) for station in stations], int)
         values = np.where((columns >= 0)[:, None], self.values[:, columns], np.nan)
         return replace(self, stations=tuple(stations), values=values, available=self.available[:, columns])
+
+    def narrow(self, variables: Sequence[str], target_count: int) -> "Panel":
+        """These variables, in this order, of which the first are the targets."""
+        if (tuple(variables), target_count) == (self.variables, self.target_count):
+            return self
+        columns = [self.variables.index(name) for name in variables]
+        return replace(
+            self,
+            variables=tuple(variables),
+            units=tuple(self.units[column] for column in columns),
+            target_count=target_count,
+            values=self.values[..., columns],
+            available=self.available[..., columns],
+        )
 
     def _take(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inside = (rows >= 0) & (rows < len(self))

@@ -34,19 +34,28 @@ def centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Scaler:
-    """A z-score for each station and variable. Skewed variables first pass through asinh(value / knee)."""
+    """A z-score or a min–max scale for each series. Skewed variables first pass through asinh(value / knee)."""
 
     knee: np.ndarray  # all three are (station, variable); a knee of 0 leaves the variable linear
     centre: np.ndarray
     spread: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, variables: Sequence[str], *, compress: bool = True) -> "Scaler":
+    def fit(
+        cls, values: np.ndarray, variables: Sequence[str], *, compress: bool = True, method: str = "zscore"
+    ) -> "Scaler":
         skewed = np.array([compress and describe(name).skewed for name in variables])
         with empty_is_nan():
             typical = np.nanmedian(np.where(values > 0, values, np.nan), axis=0)
         knee = _pooled_where_missing(typical, 1.0) / 2 * skewed
-        return cls(knee, *centre_and_spread(cls(knee, np.zeros_like(knee), np.ones_like(knee)).forward(values)))
+        values = cls(knee, np.zeros_like(knee), np.ones_like(knee)).forward(values)
+        if method == "zscore":
+            return cls(knee, *centre_and_spread(values))
+        with empty_is_nan():
+            low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        return cls(
+            knee, _pooled_where_missing(low, 0.0), _pooled_where_missing(np.where(high > low, high - low, np.nan), 1.0)
+        )
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         if self.knee.any():

@@ -70,6 +70,16 @@ def usable_issues(panel: Panel, first: int, stop: int, lookback: int, horizon: i
     return issues[usable.any(axis=1)]
 
 
+def scored_issues(panel: Panel, first: int, stop: int, horizon: int, stride: int) -> np.ndarray:
+    """Every `stride`-th issue row whose horizon lies in [first, stop)."""
+    if stop - first < horizon:
+        raise WqgeoError(
+            f"too little data to backtest: the {stop - first} test rows ({panel.describe(first, stop)}) are "
+            f"fewer than the horizon's {horizon}. Add readings, shorten the horizon, or begin the test earlier."
+        )
+    return np.arange(first, stop - horizon + 1, stride)
+
+
 def thinned(issues: np.ndarray, limit: int, seed: int = 0) -> np.ndarray:
     """At most `limit` issue rows, in order. They are drawn at random, since a stride can lock onto one hour."""
     return issues if len(issues) <= limit else np.sort(np.random.default_rng(seed).choice(issues, limit, replace=False))

@@ -19,10 +19,10 @@ from wqgeo.evaluation.backtests import replay
 from wqgeo.evaluation.scores import COLUMNS
 from wqgeo.models.registry import BASELINES
 from wqgeo.windows.panel import Panel
-from wqgeo.windows.splits import split_rows, validation_start
+from wqgeo.windows.splits import scored_issues, split_rows, validation_start
 from wqgeo.workflows.build import update_cube
 from wqgeo.workflows.fitting import Fit, load_saved, model_folder, study_model, study_panel
-from wqgeo.workflows.study import Location, Study, station_labels
+from wqgeo.workflows.study import Location, Study, listed, station_labels
 
 
 def _test_rows(study: Study, panel: Panel, start: int | None) -> tuple[int, int, int]:
@@ -76,8 +76,7 @@ def backtest(
         The long table of these models' scores, which is also in ``backtest/scores.csv``.
     """
     study = Study.open(pipeline, out, overrides, cube)
-    names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models
-    names = list(dict.fromkeys(names or [study.forecast.model.name, *BASELINES]))
+    names = list(dict.fromkeys(listed(models) or [study.forecast.model.name, *BASELINES]))
     forecasters = [study_model(study, name) for name in names]
     task = forecasters[0].task
     with located("--from"):
@@ -90,17 +89,12 @@ def backtest(
         dataset, panel = study_panel(study, path)
         with located(study.file):
             validation, first, end = _test_rows(study, panel, instant)
-            if end - first < task.horizon:
-                raise WqgeoError(
-                    f"too little data to backtest: the {end - first} test rows ({panel.describe(first, end)}) are "
-                    f"fewer than the horizon's {task.horizon}. Add readings, choose an earlier --from, or change "
-                    "forecast.split."
-                )
+            issues = scored_issues(panel, first, end, task.horizon, stride)
             for model in forecasters:
                 model.require_inputs(panel, first, end, "test")
         past = panel.as_of(first)
         fits = [Fit(study, model, past, validation, dataset.attrs["generation"]) for model in forecasters]
-        return dataset, panel, np.arange(first, end - task.horizon + 1, stride), fits
+        return dataset, panel, issues, fits
 
     update_cube(study, plan)
     dataset, panel, issues, fits = plan(study.cube)

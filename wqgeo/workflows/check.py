@@ -45,7 +45,7 @@ def _count_windows(study: Study, path: Path, coverage: list[dict[str, Any]], fin
     section, cube = study.forecast, open_cube(path, study.pipeline.forecast_step)
     records = {(record["variable"], record["station"]): record for record in coverage}
     for target in section.targets:
-        panel = read_panel(cube, path, [target], [])
+        panel = read_panel(cube, path, [target], [], study.pipeline.links)
         rows = split_rows(section.split, panel.axis, study.pipeline.zone)
         lookback, horizon = (
             count_steps(span, panel.axis.step) for span in (section.lookback or str(DEFAULT_LOOKBACK), section.horizon)

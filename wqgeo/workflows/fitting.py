@@ -1,6 +1,7 @@
 """What training, backtests and forecasts share: the study's models, their data, and their saved state."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,29 +24,34 @@ from wqgeo.workflows.panels import IMAGE_GRID, read_panel
 from wqgeo.workflows.study import Location, Study
 
 
-def study_model(study: Study, name: str | None = None) -> Forecaster:
-    """An unfitted model. The pipeline's model options apply only to the model that it names."""
+def study_task(study: Study) -> Task:
     section = study.forecast
     step = parse_duration(study.pipeline.forecast_step)
-    targets = tuple(dict.fromkeys(section.targets))
-    task = Task(
+    return Task(
         Clock(step, standard_offset(study.pipeline.zone)),
-        targets,
+        tuple(dict.fromkeys(section.targets)),
         count_steps(section.horizon, step),
         tuple(section.inputs),
         count_steps(section.lookback, step) if section.lookback else None,
         section.seed,
     )
-    name = name or section.model.name
-    options = section.model.options if name == section.model.name else {}
+
+
+def study_model(study: Study, name: str | None = None) -> Forecaster:
+    """An unfitted model. The pipeline's model options apply only to the model that it names."""
+    choice = study.forecast.model
+    name = name or choice.name
+    options = choice.options if name == choice.name else {}
     with located(study.file):
-        return create_model(name, task, options, folder=study.file.parent, cache=study.cache / "features")
+        return create_model(name, study_task(study), options, folder=study.file.parent, cache=study.features)
 
 
-def study_panel(study: Study, path: Location) -> tuple[xr.Dataset, Panel]:
+def study_panel(study: Study, path: Location, targets: Sequence[str] = ()) -> tuple[xr.Dataset, Panel]:
     cube = open_cube(path, study.pipeline.forecast_step, chunks=None)
     with located(study.file):
-        return cube, read_panel(cube, path, study.forecast.targets, study.forecast.inputs)
+        return cube, read_panel(
+            cube, path, targets or study.forecast.targets, study.forecast.inputs, study.pipeline.links
+        )
 
 
 def data_settings(study: Study, model: Forecaster) -> dict[str, Any]:
@@ -65,6 +71,7 @@ def data_settings(study: Study, model: Forecaster) -> dict[str, Any]:
         "start": pipeline.cube.start,
         "catchments": pipeline.catchments.model_dump(mode="json", exclude_defaults=True) if grids else None,
         "bounds": pipeline.cube.bounds if model.needs_frames else None,
+        "links": pipeline.links if model.needs_links else None,
         "grids": {
             name: grid.model_dump(mode="json", exclude_defaults=True)
             for name, grid in pipeline.grids.items()
@@ -121,8 +128,8 @@ def saved_record(study: Study, model: Forecaster, folder: Path) -> dict[str, Any
     if not folder.exists():
         return None
     record = read_record(folder)
-    stored = record["settings"] | record["context"].get("data", {})
-    if changed := differences(stored, model.settings | data_settings(study, model)):
+    changed = model.changed_settings(record["settings"])
+    if changed := changed + differences(record["context"].get("data", {}), data_settings(study, model)):
         log.debug("%s was trained with another %s", folder, changed[0])
         return None
     return record

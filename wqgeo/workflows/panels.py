@@ -1,14 +1,15 @@
 """From the cube to the arrays that models work on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from wqgeo.core.errors import WqgeoError, suggestion
+from wqgeo.core.errors import WqgeoError, located, suggestion
 from wqgeo.cube.store import generation, measured_variables, time_axis
+from wqgeo.geo.stations import match_ids
 from wqgeo.windows.panel import Imagery, Panel
 
 IMAGE_GRID = "precipitation"
@@ -32,7 +33,20 @@ def refuse_if_rebuilt(path: str | Path, expected: str) -> None:
         raise WqgeoError(f"{path} was rebuilt while it was being read. Run the command again.")
 
 
-def read_panel(cube: xr.Dataset, path: str | Path, targets: Sequence[str], inputs: Sequence[str]) -> Panel:
+def find_station(name: str, stations: Sequence[str]) -> str:
+    """The cube's id for a station that the user names."""
+    if (found := match_ids([name], stations).get(name)) is None:
+        raise WqgeoError(f"the cube has no station '{name}'. {suggestion(name, stations)}")
+    return found
+
+
+def read_panel(
+    cube: xr.Dataset,
+    path: str | Path,
+    targets: Sequence[str],
+    inputs: Sequence[str],
+    links: Mapping[str, Sequence[str]],
+) -> Panel:
     """Load the named series. Rain frames stay in the store until a model asks for them."""
     axis = time_axis(cube)
     names = list(dict.fromkeys([*targets, *inputs]))
@@ -60,13 +74,23 @@ def read_panel(cube: xr.Dataset, path: str | Path, targets: Sequence[str], input
             cube["x"].to_numpy(),
         )
     refuse_if_rebuilt(path, cube.attrs["generation"])
+    stations = tuple(map(str, cube["station"].to_numpy()))
+    places = zip(stations, cube["lon"].to_numpy().tolist(), cube["lat"].to_numpy().tolist(), strict=True)
+    with located("links"):
+        pairs = [
+            (find_station(upper, stations), find_station(lower, stations))
+            for upper, lowers in links.items()
+            for lower in lowers
+        ]
     return Panel(
         axis=axis,
-        stations=tuple(map(str, cube["station"].to_numpy())),
+        stations=stations,
         variables=tuple(names),
         units=tuple(cube[name].attrs.get("units") for name in names),
         target_count=len(set(targets)),
         values=values,
         available=available(delay),
         imagery=imagery,
+        positions={station: (lon, lat) for station, lon, lat in places if not np.isnan(lon + lat)},
+        links=tuple(pairs),
     )

@@ -1,5 +1,6 @@
 """A pipeline file with its output folder: what every workflow starts from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,19 @@ from wqgeo.sources.locating import Locator
 Location = str | Path
 
 STATION_COORDINATES = ("station", "station_name", "lon", "lat")
+
+
+Items = str | int | Iterable[str | int] | None
+
+
+def listed(items: Items) -> list[str]:
+    """The items of an argument that may be a list, or text with commas."""
+    parts = (
+        items
+        if isinstance(items, Iterable) and not isinstance(items, str)
+        else str("" if items is None else items).split(",")
+    )
+    return [text for part in parts if (text := str(part).strip())]
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,10 @@ class Study:
     @property
     def cache(self) -> Path:
         return self.out / ".wqgeo-cache"
+
+    @property
+    def features(self) -> Path:
+        return self.cache / "features"
 
     @property
     def locator(self) -> Locator:

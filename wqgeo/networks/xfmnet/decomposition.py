@@ -40,18 +40,3 @@ class LocTrend(nn.Module):
         along = (self.bases @ vectors.transpose(1, 2))[:, :, None] - (self.bases @ means.transpose(1, 2))[..., None]
         weights = (along * lengths.rsqrt()[:, None]).softmax(1)  # (series, basis, window, time)
         return (weights * self.shares).sum(2).transpose(1, 2) @ self.bases + self.shares.T @ means + level
-
-
-class MovingAverage(nn.Module):
-    """The paper's ablation: a centred mean of 25 steps, with the edges repeated."""
-
-    REACH = 12
-    means: Tensor
-
-    def __init__(self, length: int) -> None:
-        super().__init__()
-        neighbours = (torch.arange(length)[:, None] + torch.arange(-self.REACH, self.REACH + 1)).clamp(0, length - 1)
-        self.register_buffer("means", nn.functional.one_hot(neighbours, length).float().mean(1), persistent=False)
-
-    def forward(self, sequence: Tensor) -> Tensor:
-        return self.means @ sequence

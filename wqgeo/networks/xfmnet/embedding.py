@@ -6,9 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from wqgeo.networks.layers import pool_time, sinusoidal_positions
-
-CALENDAR_FEATURES = 4
+from wqgeo.networks.layers import CALENDAR_FEATURES, pool_time, sinusoidal_positions
 
 
 class Streams(NamedTuple):

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from wqgeo.networks.layers import SelfAttention, feed_forward
+from wqgeo.networks.attention import Attention
+from wqgeo.networks.layers import feed_forward
 
 INITIAL_ATTENTION_SHARE = 0.6
 
@@ -22,7 +23,7 @@ class XGateFusion(nn.Module):
         self.scale = (width / cross_heads) ** -0.5
         self.attention_share = nn.Parameter(torch.full((2,), INITIAL_ATTENTION_SHARE))
         self.gate = nn.Linear(2 * width, width)
-        self.attention = SelfAttention(width, heads)
+        self.attention = Attention(width, heads)
         self.residual = nn.Linear(2 * width, width)
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:

@@ -5,30 +5,36 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from wqgeo.core.errors import WqgeoError
 from wqgeo.networks.base import Network, Shape
-from wqgeo.networks.layers import OrderedQuantiles, feed_forward, window_statistics
-from wqgeo.networks.xfmnet.decomposition import LocTrend, MovingAverage
+from wqgeo.networks.layers import MovingAverage, OrderedQuantiles, feed_forward, require_halving, window_statistics
+from wqgeo.networks.xfmnet.decomposition import LocTrend
 from wqgeo.networks.xfmnet.embedding import FrameTokens, MultiscaleEmbedding, Streams
 from wqgeo.networks.xfmnet.enhancement import Enhancement
 from wqgeo.networks.xfmnet.fusion import MlpFusion, SumFusion, XGateFusion
 from wqgeo.networks.xfmnet.options import XFMNetOptions
+from wqgeo.networks.xfmnet.other_fusions import BottleneckFusion, CrossDiffusionFusion, LowRankFusion, TensorFusion
 from wqgeo.windows.batches import Batch
 
 STREAMS = len(Streams._fields)
+AVERAGED_STEPS = 25
 SMALLEST_SPREAD = 0.05  # of the training spread; a window that is flat or empty has none of its own
 
 
 def _decomposer(length: int, options: XFMNetOptions) -> nn.Module:
     if options.decomposition == "moving_average":
-        return MovingAverage(length)
+        return MovingAverage(length, AVERAGED_STEPS)
     return LocTrend(length, options.trend_window, options.width, options.bases)
 
 
 def _fusion(options: XFMNetOptions) -> nn.Module:
     if options.fusion == "xgate":
         return XGateFusion(options.width, options.cross_heads, options.heads)
-    return MlpFusion(options.width) if options.fusion == "mlp" else SumFusion()
+    if options.fusion == "mbt":
+        return BottleneckFusion(options.width, options.heads, options.hidden)
+    if options.fusion == "sum":
+        return SumFusion()
+    kinds = {"mlp": MlpFusion, "cda": CrossDiffusionFusion, "lmf": LowRankFusion, "tfn": TensorFusion}
+    return kinds[options.fusion](options.width)
 
 
 class FusionStage(nn.Module):
@@ -67,13 +73,11 @@ class FusionStage(nn.Module):
 class XFMNet(Network):
     """Stations are independent series that share the weights and the rain frames."""
 
+    Options = XFMNetOptions
+
     def __init__(self, shape: Shape, options: XFMNetOptions) -> None:
         super().__init__(shape, options)
-        if shape.lookback % (multiple := 2**options.levels):
-            raise WqgeoError(
-                f"forecast.lookback: xfmnet halves it {options.levels} times, so {shape.lookback} steps will not do. "
-                f"Use a multiple of {multiple} steps, or fewer `levels`."
-            )
+        require_halving(shape.lookback, options.levels, "xfmnet")
         self.normalize, self.rounds = options.normalize, options.rounds
         width, lengths = options.width, [shape.lookback // 2**level for level in range(options.levels + 1)]
         channels = 2 * shape.variables + (shape.targets if self.normalize != "none" else 0)
