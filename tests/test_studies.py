@@ -111,7 +111,7 @@ def test_carquinez(tmp_path, server):
     rows = table.to_csv(index=False).replace("\n", "\nUTC" + "," * len(columns) + "\n", 1)
     server.answer = lambda address: (200, info if "/info/rtcctdCMAysi" in address else rows)
     check(tmp_path, pipeline, **{"observations.0.erddap.server": server.url, "cube.end": "2016-09-17"})
-    assert wqgeo.open_cube(tmp_path / "out/carquinez/cube.zarr").lat.item() == 38.067
+    assert wqgeo.open_cube(tmp_path / "out/carquinez/cube.zarr").lat.values.item() == 38.067
 
 
 def test_alabama_takes_its_positions_from_usgs(tmp_path, server):

@@ -114,7 +114,9 @@ def read_catalogue(section: Stations | None) -> Catalogue:
     if container_of(path) in ("csv", "excel", "parquet"):
         with reading(path, "a table"):
             parts = list(
-                read_tables(SourceFile(path, {}), section, [*STATION_NAMES, *LONGITUDE_NAMES, *LATITUDE_NAMES])
+                read_tables(
+                    SourceFile(path, {}), section, [*STATION_NAMES, *LONGITUDE_NAMES, *LATITUDE_NAMES], wordy=True
+                )
             )
         table = replace(parts[0], rows=pl.concat(part.rows for part in parts)) if parts else Table(pl.DataFrame())
     else:

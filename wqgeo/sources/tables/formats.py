@@ -79,8 +79,10 @@ def _layout_of(table: Table) -> Layout | None:
     return None
 
 
-def read_tables(file: SourceFile, options: TableOptions, hints: Sequence[str]) -> Iterator[Table]:
-    """Read a file. `hints` are column names that it is expected to have."""
+def read_tables(
+    file: SourceFile, options: TableOptions, hints: Sequence[str], *, wordy: bool = False
+) -> Iterator[Table]:
+    """Read a file. `hints` are column names that it is expected to have; a `wordy` one may hold no number."""
     name = options.format and OTHER_NAMES.get(options.format.lower(), options.format.lower())
     if name and name not in (known := [*CONTAINERS.names, *LAYOUTS]):
         raise WqgeoError(f"unknown format '{name}'. {suggestion(name, known)}")
@@ -91,6 +93,6 @@ def read_tables(file: SourceFile, options: TableOptions, hints: Sequence[str]) -
     for table in container(
         file.path, options, [*hints, *(hint for layout in LAYOUTS.values() for hint in layout.hints)]
     ):
-        if table.rows.height:
+        if table.rows.height or (wordy and table.subheaders):
             layout = declared or _layout_of(table)
             yield resolve_name(f"{_HERE}.layouts.{layout.adapter}")(table, file) if layout else table
