@@ -46,9 +46,9 @@ def stand_ins(data: Path) -> dict[str, tuple[str, dict, dict]]:
     }
     return {
         "pearl_river": (
-            "one Qiantang River station in 2020, at two horizons",
+            "one Qiantang River station in 2020, at one horizon",
             qiantang,
-            {"benchmark.horizons": [24, 96]},
+            {"benchmark.horizons": [24]},
         ),
         "guangdong": (
             "one Qiantang River station in 2020, for 30 epochs",

@@ -1,8 +1,10 @@
-"""Accuracy on tasks of the water suite, scored by the suite's own script.
+"""Accuracy and time on the tasks of the water suite, scored by the suite's own script.
 
-    python perf/suite.py DATA_FOLDER                        # the five papers' models on every task
+    python perf/suite.py DATA_FOLDER                      # the five papers' models
+    python perf/suite.py DATA_FOLDER --models chronos2:peer,auto,auto_large
     python perf/suite.py DATA_FOLDER beijing --seeds 3 --models xfmnet,xfmnet:no_imagery,xfmnet:shuffled
 
+`--validation` leaves out the test periods and scores the last quarter of what remains, for choosing designs.
 DATA_FOLDER holds `suite/` and `data/`. Neither is part of the project.
 """
 
@@ -19,10 +21,18 @@ import xarray as xr
 import yaml
 
 import wqgeo
+from wqgeo.evaluation.scores import headline
 
 PROJECT = Path(__file__).resolve().parent.parent
 MODELS = "xfmnet,harmonicformer,ft_crossformer,ta_bi_gru,dsc_sdp_tf,seasonal_naive"
-CONTROLS = {"": {}, "no_imagery": {"imagery": "none"}, "shuffled": {"imagery": "shuffled"}}
+VARIANTS = {
+    "": {},
+    "no_imagery": {"forecast.model.imagery": "none"},
+    "shuffled": {"forecast.model.imagery": "shuffled"},
+    "peer": {"forecast.calibrate": False},
+    "rain": {"forecast.inputs": "catchment_precipitation"},
+    "tuned": {"forecast.model.fine_tune_steps": 100},
+}
 
 
 def rain_settings(data: Path, task: str) -> dict:
@@ -36,7 +46,8 @@ def rain_settings(data: Path, task: str) -> dict:
         }
     if task == "selke":
         rain = {"path": str(data / "selke/grid_2000_2015.nc"), "variable": "precipitation", "interval": "1D"}
-        return {"stations": str(data / "selke/stations.csv"), "grids": {"precipitation": rain}}
+        grids = {"precipitation": rain, "air_temperature": rain | {"variable": "air_temperature"}}
+        return {"stations": str(data / "selke/stations.csv"), "grids": grids}
     return {}
 
 
@@ -55,16 +66,35 @@ def write_pipeline(root: Path, task: str, folder: Path) -> dict:
     return details
 
 
-def score(root: Path, task: str, folder: Path, model: dict, seed: int = 0) -> dict:
+def score(
+    root: Path,
+    task: str,
+    folder: Path,
+    model: dict,
+    seed: int = 0,
+    settings: dict | None = None,
+    validation: bool = False,
+) -> dict:
+    """The time is that of the whole backtest on a cube that is already built."""
     details = write_pipeline(root, task, folder)
+    start, overrides = details["test_from"], {"forecast.model": model, "forecast.seed": seed} | (settings or {})
+    overrides |= {"cube.end": start} if validation else {}
+    times = wqgeo.open_cube(wqgeo.build(folder, overrides=overrides)).indexes["time"]
+    start = times[len(times) * 3 // 4] if validation else start
     began = time.perf_counter()
-    overrides = {"forecast.model": model, "forecast.seed": seed}
-    wqgeo.backtest(
-        folder, models=model["name"], start=details["test_from"], every=details["every"], overrides=overrides
+    scores = wqgeo.backtest(
+        folder,
+        models=model["name"],
+        start=start,
+        every=details["every"],
+        controls=model["name"] == "auto",
+        overrides=overrides,
     )
-    seconds = time.perf_counter() - began
+    costs = {"seconds": time.perf_counter() - began, "statement": scores.attrs["statements"][0]}
+    if validation:
+        return headline(scores).iloc[0][["crps", "mae", "coverage80"]].to_dict() | costs
     forecast = xr.load_dataset(folder / "out" / task / "backtest" / f"{model['name']}.nc")[details["variable"]]
-    return runpy.run_path(str(root / "suite/score.py"))["score"](task, forecast, root / "suite") | {"seconds": seconds}
+    return runpy.run_path(str(root / "suite/score.py"))["score"](task, forecast, root / "suite") | costs
 
 
 def main() -> None:
@@ -73,21 +103,28 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*")
     parser.add_argument("--models", default=MODELS)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--validation", action="store_true")
     arguments = parser.parse_args()
     root, rows = arguments.root.resolve(), []
     anchors = pd.read_csv(root / "suite/anchors.csv")
-    for task, label in product(arguments.tasks or anchors.task.unique(), arguments.models.split(",")):
-        name, _, control = label.partition(":")
-        rainless = name == "xfmnet" and not rain_settings(root / "data", task)
-        model = {"name": name} | CONTROLS["no_imagery" if rainless else control]
-        for seed in range(arguments.seeds):
-            with tempfile.TemporaryDirectory() as folder:
-                rows.append({"task": task, "model": label, "seed": seed} | score(root, task, Path(folder), model, seed))
-            print(rows[-1], flush=True)
+    for task in arguments.tasks or anchors.task.unique():
+        with tempfile.TemporaryDirectory() as folder:
+            for label, seed in product(arguments.models.split(","), range(arguments.seeds)):
+                name, _, variant = label.partition(":")
+                rainless = name == "xfmnet" and not rain_settings(root / "data", task)
+                settings = VARIANTS["no_imagery" if rainless else variant]
+                figures = score(root, task, Path(folder), {"name": name}, seed, settings, arguments.validation)
+                rows.append({"task": task, "model": label, "seed": seed} | figures)
+                print(rows[-1], flush=True)
     runs = pd.DataFrame(rows)
-    peers = anchors[anchors.task.isin(runs.task)].assign(model=anchors.peer + " (recorded)")
-    for figure in ("crps", "mae", "coverage80", "seconds"):
-        print(figure, pd.concat([runs, peers]).pivot_table(figure, "model", "task", sort=False).round(4), sep="\n")
+    if not arguments.validation:
+        runs = pd.concat([runs, anchors[anchors.task.isin(runs.task)].assign(model=anchors.peer + " (recorded)")])
+    tables = {name: runs.pivot_table(name, "model", "task", sort=False) for name in ("crps", "coverage80", "seconds")}
+    ratios = tables["crps"] / tables["crps"].iloc[0]
+    tables["crps, as a ratio to the first"] = ratios.assign(geometric_mean=ratios.prod(axis=1) ** (1 / ratios.shape[1]))
+    tables["seconds"]["total"] = tables["seconds"].sum(axis=1)
+    for name, table in tables.items():
+        print(name, table.round(4).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ simulated: true              # labels the cube, the models, the forecasts and th
 timezone: Europe/Berlin      # where days begin, and how times are shown
 stations: stations.csv
 catchments: catchments.gpkg
+links: {simulated_north: simulated_town, simulated_south: simulated_town, simulated_town: simulated_outlet}
 
 observations:
   - path: "sondes/{station}.csv"
@@ -18,6 +19,12 @@ grids:
     path: rain/*.nc          # the files give the units, a rate
     interval: 2h
     stamp: start
+  rain_forecast:             # `auto` reads this; try --set forecast.model=auto
+    path: rain_forecasts.nc
+    issued: issued           # the variable that holds each run's time
+    interval: 2h
+    stamp: start
+    latency: 4h
 
 cube:
   steps: [4h, 1D]

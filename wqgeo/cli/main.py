@@ -100,13 +100,23 @@ def backtest(
         str | None, typer.Option("--from", metavar="TIME", help="Default: the start of the test split.")
     ] = None,
     every: Annotated[str, typer.Option(metavar="DURATION", help="Between issue times; or a number of steps.")] = "1",
+    controls: Annotated[bool, typer.Option(help="Fit again without rain, to tell whether it helped.")] = True,
     cube: ReadyCube = None,
     out: Out = None,
     settings: Settings = None,
 ) -> None:
     """Fit models on the past, forecast what followed, and score them."""
     show_scores(
-        wqgeo.backtest(pipeline, models=models, start=start, every=every, cube=cube, out=out, overrides=settings or ())
+        wqgeo.backtest(
+            pipeline,
+            models=models,
+            start=start,
+            every=every,
+            controls=controls,
+            cube=cube,
+            out=out,
+            overrides=settings or (),
+        )
     )
 
 
@@ -169,14 +179,14 @@ def analyze(
 def forecast(
     pipeline: Pipeline = HERE,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Default: the end of the readings.")] = None,
+    scenario: Annotated[str | None, typer.Option(metavar="RAIN", help="What if: such as '50mm tomorrow'.")] = None,
     cube: ReadyCube = None,
     out: Out = None,
     settings: Settings = None,
 ) -> None:
     """Forecast from the last step boundary at or before a time."""
-    print(
-        f"Report: {wqgeo.forecast(pipeline, as_of=as_of, cube=cube, out=out, overrides=settings or ()) / 'report.html'}"
-    )
+    folder = wqgeo.forecast(pipeline, as_of=as_of, scenario=scenario, cube=cube, out=out, overrides=settings or ())
+    print(f"Report: {folder / 'report.html'}")
 
 
 @app.command("map")

@@ -27,6 +27,7 @@ def show_scores(scores: "pd.DataFrame") -> None:
 
     print("Errors over all stations and leads, in each station's standard deviations:")
     print(headline(scores).to_string(index=False, float_format="%.4f"))
+    print("\nSkill is the share of CRPS saved, with its 95% interval:", *scores.attrs["statements"], sep="\n")
 
 
 def show_benchmark(table: "pd.DataFrame") -> None:

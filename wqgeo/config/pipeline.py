@@ -60,6 +60,7 @@ class Forecast(Section):
     inputs: Several[str] = Field(default_factory=list)
     lookback: Span | None = None
     seed: Seed = 0
+    calibrate: bool = True
     max_age: Length | None = None
     retrain_after: Length | None = None
 

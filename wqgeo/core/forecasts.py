@@ -16,6 +16,11 @@ LOW, MEDIAN, HIGH = 2, 6, 10  # positions of 10%, 50% and 90%
 TIME_ENCODING = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian", "dtype": "int64"}
 
 
+def mean_of(quantiles: np.ndarray) -> np.ndarray:
+    """Each quantile on the last axis stands for the probability up to halfway to its neighbours."""
+    return quantiles @ np.diff([0, *((QUANTILES[1:] + QUANTILES[:-1]) / 2), 1])
+
+
 def forecast_dataset(
     mean: np.ndarray,
     quantiles: np.ndarray,

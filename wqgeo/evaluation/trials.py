@@ -27,6 +27,7 @@ class Trial:
     panel: Panel
     rows: Boundaries
     issues: np.ndarray
+    calibrate: bool
     key: str  # changes with anything that would change the result
 
     @property
@@ -42,7 +43,7 @@ class Trial:
         seconds = perf_counter() - began
         sheet = ScoreSheet(model.name, self.panel.target_values[: self.rows.validation])
         by_issue, last_leads = [], []
-        for forecast, observed in forecast_blocks(model, self.panel, self.issues):
+        for forecast, observed in forecast_blocks(model, self.panel, self.issues, calibrate=self.calibrate):
             by_target = []
             for terms, unit in zip(sheet.add(forecast, observed), sheet.deviations.T, strict=True):
                 by_lead = terms.summed(1)

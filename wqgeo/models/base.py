@@ -2,7 +2,8 @@
 
 import json
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from copy import copy
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,9 +15,11 @@ from wqgeo.core.errors import WqgeoError
 from wqgeo.core.forecasts import forecast_dataset
 from wqgeo.core.steps import Clock, format_duration, to_datetimes
 from wqgeo.core.variables import describe
+from wqgeo.models.calibration import check_rows, stretched, widenings
 from wqgeo.models.newcomers import NEWCOMER_METHOD, fit_newcomer_spread, forecast_newcomers
 from wqgeo.models.storage import Arrays, differences, read_arrays, read_record, write_model
 from wqgeo.windows.panel import Panel
+from wqgeo.windows.rain import RAIN_SERIES
 from wqgeo.windows.splits import DEFAULT_LOOKBACK, MIN_WINDOWS, usable_issues
 
 
@@ -41,6 +44,8 @@ class Forecaster(ABC):
     """
 
     Options: ClassVar[type[Section]] = Section
+    learns_from_validation: ClassVar[bool] = False  # so it also knows the stations that begin there
+    looks_ahead: ClassVar[bool] = False  # it is given the future, and so cannot issue a real forecast
 
     def __init__(self, name: str, task: Task, options: Any, cache: Path | None = None) -> None:
         self.name, self.task, self.options, self.cache = name, task, options, cache
@@ -55,6 +60,9 @@ class Forecaster(ABC):
     @abstractmethod
     def _predict(self, panel: Panel, issues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ``(issue, lead, station, target)`` point forecast, and the same with ``quantile`` last."""
+
+    def _restore(self) -> None:  # noqa: B027
+        """Rebuild whatever `arrays` and `details` stand for, after loading."""
 
     @property
     def lookback(self) -> int:
@@ -82,6 +90,26 @@ class Forecaster(ABC):
     @property
     def needs_links(self) -> bool:
         return False
+
+    @property
+    def reads_everything(self) -> bool:
+        """Whether it chooses for itself among all the cube's series."""
+        return False
+
+    @property
+    def reads_coming_rain(self) -> bool:
+        return False
+
+    @property
+    def uses_rain(self) -> bool:
+        """Whether, as it was fitted, rain reaches its forecasts."""
+        return self.needs_frames or any(name in RAIN_SERIES for name in self.variables[len(self.task.targets) :])
+
+    def rainless(self) -> "Forecaster":
+        """The same model, unfitted, for a panel without rain."""
+        twin = copy(self)
+        twin.task = replace(self.task, inputs=tuple(name for name in self.task.inputs if name not in RAIN_SERIES))
+        return twin
 
     @property
     def size(self) -> int:
@@ -138,38 +166,60 @@ class Forecaster(ABC):
         """Fit on the rows before `validation`, and tune on the rest. `trained_until` is the panel's end."""
         panel = panel.as_of(len(panel))
         self.require_data(panel, validation)
-        seen = ~np.isnan(panel.target_values[:validation]).all(axis=0)
+        seen = ~np.isnan(panel.target_values[: None if self.learns_from_validation else validation]).all(axis=0)
         self.stations = tuple(station for station, known in zip(panel.stations, seen.any(axis=1), strict=True) if known)
-        self.trained_until = panel.axis.end
+        self.trained_until, self.details = panel.axis.end, {}
         panel = panel.select(self.stations)
         self.arrays = fit_newcomer_spread(panel, self.task.horizon) | {"seen": seen[seen.any(axis=1)]}
         self._fit(panel, validation)
 
-    def predict(self, panel: Panel, issues: np.ndarray) -> xr.Dataset:
-        """Forecast from ascending issue rows, in physical units. `method` says what forecast each station."""
-        if self.trained_until is None or panel.axis.instant(int(issues[0])) < self.trained_until:
-            raise WqgeoError(f"{self.name} must be fitted on data that ends before the first issue time.")
+    def _columns(self, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+        """Each of the panel's stations among the model's, or -1; and the ``(station, target)`` that it has not seen."""
         position = {station: index for index, station in enumerate(self.stations)}
         columns = np.array([position.get(station, -1) for station in panel.stations])
+        return columns, (columns < 0)[:, None] | ~self.arrays["seen"][columns]
+
+    def uncalibrated(self, panel: Panel, issues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `_predict`, for all the panel's stations."""
+        columns, unseen = self._columns(panel)
         mean, quantiles = (part[:, :, columns] for part in self._predict(panel.select(self.stations), issues))
-        unseen = (columns < 0)[:, None] | ~self.arrays["seen"][columns]
-        if (newcomers := unseen.any(axis=1)).any():
-            names = [station for station, is_new in zip(panel.stations, newcomers, strict=True) if is_new]
+        if len(newcomers := np.flatnonzero(unseen.any(axis=1))):
+            names = [panel.stations[index] for index in newcomers]
             level, spread = forecast_newcomers(panel.select(names), issues, self.arrays)
             mean[:, :, newcomers] = np.where(unseen[newcomers], level, mean[:, :, newcomers])
             quantiles[:, :, newcomers] = np.where(unseen[newcomers, :, None], spread, quantiles[:, :, newcomers])
+        return mean, np.sort(quantiles)
 
+    def explain(self, panel: Panel, issue: int, mean: np.ndarray) -> dict[str, np.ndarray]:
+        """Parts that add up to the ``(lead, station, target)`` point forecast of its own stations, if it can tell."""
+        return {}
+
+    def predict(self, panel: Panel, issues: np.ndarray, *, calibrate: bool = False) -> xr.Dataset:
+        """Forecast from ascending issue rows, in physical units. `method` says what forecast each station."""
+        if self.trained_until is None or panel.axis.instant(int(issues[0])) < self.trained_until:
+            raise WqgeoError(f"{self.name} must be fitted on data that ends before the first issue time.")
+        checks = check_rows(panel.axis.row(self.trained_until), issues, self.task.horizon) if calibrate else issues[:0]
+        if len(checks):
+            rows = np.union1d(issues, checks)
+            mean, quantiles = self.uncalibrated(panel, rows)
+            factors = widenings(panel, issues, checks, quantiles[np.searchsorted(rows, checks)])
+            wanted = np.searchsorted(rows, issues)
+            mean, quantiles = mean[wanted], stretched(quantiles[wanted], factors)
+        else:
+            mean, quantiles = self.uncalibrated(panel, issues)
+
+        unseen = self._columns(panel)[1]
         lowest, highest = np.array([(describe(name).lowest, describe(name).highest) for name in panel.targets]).T
         forecast = forecast_dataset(
             mean.clip(lowest, highest),
-            np.sort(quantiles).clip(lowest[:, None], highest[:, None]),
+            quantiles.clip(lowest[:, None], highest[:, None]),
             issue_times=panel.axis.instant(issues),
             step=panel.axis.step,
             stations=panel.stations,
             units=dict(zip(panel.targets, panel.units, strict=False)),
         )
         partly = f"{self.method}, {NEWCOMER_METHOD}"
-        methods = np.where(unseen.all(axis=1), NEWCOMER_METHOD, np.where(newcomers, partly, self.method))
+        methods = np.where(unseen.all(axis=1), NEWCOMER_METHOD, np.where(unseen.any(axis=1), partly, self.method))
         forecast = forecast.assign_coords(method=("station", methods.astype(object)))
         return forecast.assign_attrs(model=self.name, trained_until=self._until_text)
 
@@ -190,3 +240,4 @@ class Forecaster(ABC):
         self.stations, self.details = tuple(record["stations"]), record["details"]
         self.trained_until = record["trained_until"]
         self.arrays = read_arrays(folder)
+        self._restore()

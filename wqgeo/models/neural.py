@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from wqgeo.core.errors import WqgeoError, listing, suggestion
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.forecasts import QUANTILES, mean_of
 from wqgeo.core.progress import log
 from wqgeo.models.base import Forecaster, Task
 from wqgeo.models.frames import FrameSupply, shuffled_rows, trained_cells
 from wqgeo.models.spread import error_quantiles
+from wqgeo.models.storage import prefixed, unprefixed
 from wqgeo.models.training import choose_device, seeded, train_network
 from wqgeo.networks.base import Network, Shape
 from wqgeo.networks.comparison.graphs import GraphNetwork
@@ -30,9 +31,6 @@ from wqgeo.windows.splits import thinned, usable_issues
 SERIES_PER_BATCH = 128
 VALIDATION_SERIES = 3000
 NEIGHBOURS_PER_RUN = 16  # with a trainable encoder, so that a batch shares most of its frames
-
-# Each quantile stands for the probability up to halfway to its neighbours.
-QUANTILE_WEIGHTS = np.diff([0, *((QUANTILES[1:] + QUANTILES[:-1]) / 2), 1])
 
 
 class NeuralForecaster(Forecaster):
@@ -78,6 +76,11 @@ class NeuralForecaster(Forecaster):
     @property
     def _batch_size(self) -> int:
         return self.options.batch_size or max(1, round(SERIES_PER_BATCH / len(self.stations)))
+
+    def rainless(self) -> Forecaster:
+        twin = super().rainless()
+        twin.options = self.options.model_copy(update={"imagery": "none"}) if self.needs_frames else self.options
+        return twin
 
     def suits(self, details: dict[str, Any], panel: Panel) -> bool:
         return not (self.needs_frames and panel.imagery) or bool(trained_cells(panel.imagery, **details["cells"]))
@@ -164,7 +167,6 @@ class NeuralForecaster(Forecaster):
 
     def _fit(self, panel: Panel, validation: int) -> None:
         horizon, seed, stations, options = self.task.horizon, self.task.seed, len(self.stations), self.options
-        self.details = {}
         panel = replace(panel, values=without_constant_runs(panel.values, options, panel.axis.step))
         self._fit_preparation(panel, validation)
         if self.needs_frames and panel.imagery:
@@ -214,7 +216,7 @@ class NeuralForecaster(Forecaster):
             errors = panel.future(sample, horizon) - self._outputs(feed, sample)[..., 0]
             self.arrays["offsets"] = error_quantiles(errors, np.ones(errors.shape[2:]))
         self.details |= {"losses": curves, "device": device.type}
-        self.arrays |= {f"torch.{name}": tensor.cpu().numpy() for name, tensor in self.modules.state_dict().items()}
+        self.arrays |= prefixed("torch", {name: part.cpu().numpy() for name, part in self.modules.state_dict().items()})
 
     def _predict(self, panel: Panel, issues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scaler, panel = self._scaler, self._prepared(panel)
@@ -222,13 +224,10 @@ class NeuralForecaster(Forecaster):
         if self.options.loss != "quantile":
             return scaler.backward(output)[..., 0], scaler.backward(output + self.arrays["offsets"])
         quantiles = scaler.backward(output)
-        return quantiles @ QUANTILE_WEIGHTS, quantiles
+        return mean_of(quantiles), quantiles
 
-    def load(self, folder: Path) -> None:
-        super().load(folder)
+    def _restore(self) -> None:
         with seeded(self.task.seed, choose_device(self.options.device)):
             self._build(restoring=True)
-        weights = {
-            name.removeprefix("torch."): array for name, array in self.arrays.items() if name.startswith("torch.")
-        }
+        weights = unprefixed("torch", self.arrays)
         self.modules.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})

@@ -12,7 +12,10 @@ BASELINES = ("seasonal_naive", "persistence", "climatology", "mean")
 
 # Each is a Forecaster or a Network.
 ADDRESSES = {
-    "auto": "models.auto:Auto",
+    "auto": "models.auto.forecaster:Auto",
+    "auto_large": "models.auto.forecaster:AutoLarge",
+    "auto_upper_bound": "models.auto.forecaster:AutoUpperBound",
+    "chronos2": "models.chronos:Chronos2",
     "persistence": "models.baselines:Persistence",
     "seasonal_naive": "models.baselines:SeasonalNaive",
     "seasonal_mean": "models.baselines:SeasonalMean",

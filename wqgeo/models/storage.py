@@ -16,6 +16,15 @@ RECORD_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 Arrays = dict[str, np.ndarray]
 
 
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def unprefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays that were `prefixed` with this."""
+    return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+
+
 def write_model(folder: Path, record: dict[str, Any], arrays: Arrays) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1, ensure_ascii=False)

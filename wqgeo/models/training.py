@@ -42,6 +42,12 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+def pinball(error: Tensor) -> Tensor:
+    """Twice the mean pinball loss of the observation less each quantile."""
+    levels = torch.as_tensor(QUANTILES, dtype=error.dtype).to(error.device, non_blocking=True)
+    return 2 * (error * (levels - (error < 0).to(error.dtype))).mean(-1)
+
+
 def masked_loss(
     output: Tensor, observed: Tensor, *, huber: bool = False, critical: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -53,8 +59,7 @@ def masked_loss(
     known = ~observed.isnan()
     error = observed.nan_to_num()[..., None] - output
     if output.shape[-1] > 1:
-        levels = torch.as_tensor(QUANTILES, dtype=output.dtype).to(output.device, non_blocking=True)
-        loss = 2 * (error * (levels - (error < 0).to(error.dtype))).mean(-1)
+        loss = pinball(error)
     elif huber:
         loss = nn.functional.huber_loss(error, torch.zeros_like(error), reduction="none")[..., 0]
     else:
@@ -97,11 +102,14 @@ def _optimizer(modules: nn.ModuleDict, options: TrainingOptions) -> torch.optim.
     return kind([group for group in groups if group["params"]], fused=fusable)
 
 
+def warm_cosine(step: int, total: int) -> float:
+    return min(1, (step + 1) / (WARM_UP_SHARE * total)) * (1 + cos(pi * step / total)) / 2
+
+
 def rate_share(options: TrainingOptions, step: int, steps_per_epoch: int, stalls: int) -> float:
     """The share of the learning rate at a step, after `stalls` epochs that did not improve on the best."""
     if options.schedule == "cosine":
-        total = steps_per_epoch * options.epochs
-        return min(1, (step + 1) / (WARM_UP_SHARE * total)) * (1 + cos(pi * step / total)) / 2
+        return warm_cosine(step, steps_per_epoch * options.epochs)
     decays = {"constant": 0, "plateau": stalls, "decay": max(0, step // steps_per_epoch + 1 - options.decay_after)}
     return options.decay ** decays[options.schedule]
 

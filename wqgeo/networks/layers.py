@@ -103,16 +103,15 @@ class StepEmbedding(nn.Module):
 class OrderedQuantiles(nn.Module):
     """Reads the last axis as a median and the log-widths of the gaps on either side, so quantiles never cross.
 
-    Zeros give a narrow normal distribution. A single output passes through.
+    Zeros give a normal distribution of the given deviation. A single output passes through.
     """
 
-    INITIAL_SPREAD = 0.3
     gaps: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, deviation: float = 0.3) -> None:
         super().__init__()
         normal = torch.special.ndtri(torch.tensor(QUANTILES, dtype=torch.float32))
-        self.register_buffer("gaps", self.INITIAL_SPREAD * normal.diff(), persistent=False)
+        self.register_buffer("gaps", deviation * normal.diff(), persistent=False)
 
     def forward(self, outputs: Tensor) -> Tensor:
         if outputs.shape[-1] == 1:

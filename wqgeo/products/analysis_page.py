@@ -19,13 +19,13 @@ from wqgeo.products import analysis_plots as plots
 from wqgeo.products.pages import image_address, render_page
 from wqgeo.products.tables import station_table
 from wqgeo.windows.panel import Panel
+from wqgeo.windows.rain import RAIN_SERIES
 from wqgeo.windows.selection import correlations
 from wqgeo.windows.splits import Boundaries
 
 DRAWN_STATIONS = 3
 FEWEST_VALUES = 30
 MAX_TESTED_STATIONS = 12
-RAIN_SERIES = ("catchment_precipitation", "precipitation")
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,15 @@ def _with_text_times(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: table[name].dt.strftime(TIME_FORMAT) for name in table.select_dtypes("datetimetz")})
 
 
-def write_forecast_files(folder: Path, forecast: xr.Dataset, alerts: pd.DataFrame) -> None:
+def write_forecast_files(
+    folder: Path, forecast: xr.Dataset, alerts: pd.DataFrame, explanation: pd.DataFrame | None
+) -> None:
     """Write one issue time as NetCDF, CSV, a GeoPackage and JSON."""
     stations, rows = station_table(forecast), forecast_table(forecast)
     write_forecast(forecast, folder / "forecast.nc")
     write_csv(_with_text_times(rows), folder / "forecast.csv")
+    if explanation is not None:
+        write_csv(labelled(explanation, forecast), folder / "explanation.csv")
     tables = {"stations": stations, "forecast": rows, "alerts": labelled(alerts, forecast)}
     write_geopackage({name: at_stations(table, stations) for name, table in tables.items()}, folder / "forecast.gpkg")
 
@@ -31,6 +35,7 @@ def write_forecast_files(folder: Path, forecast: xr.Dataset, alerts: pd.DataFram
         "simulated": bool(forecast.attrs.get("simulated")),
         "issue_time": rows["issue_time"].iloc[0].strftime(TIME_FORMAT),
     }
+    summary |= {"scenario": forecast.attrs["scenario"]} if "scenario" in forecast.attrs else {}
     for key, table in (("alerts", alerts), ("stations", stations[["station", "status", "last_observed"]])):
         summary[key] = json.loads(_with_text_times(table).to_json(orient="records"))
     (folder / "alerts.json").write_text(json.dumps(summary, indent=1, ensure_ascii=False), encoding="utf-8")

@@ -8,7 +8,8 @@ from wqgeo.core.forecasts import QUANTILES, targets_of
 
 
 def labelled(table: pd.DataFrame, dataset: xr.Dataset) -> pd.DataFrame:
-    """Mark every row that comes from simulated data, since tables travel without their folder."""
+    """Mark every row that comes from simulated data or a scenario, since tables travel without their folder."""
+    table = table.assign(scenario=dataset.attrs["scenario"]) if "scenario" in dataset.attrs else table
     return table.assign(data="simulated") if dataset.attrs.get("simulated") else table
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta, timezone
 import numpy as np
 
 from wqgeo.core.steps import TimeAxis, format_moment
+from wqgeo.windows.rain import RAIN_SERIES, ComingRain
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Panel:
     imagery: Imagery | None = None
     positions: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # longitude and latitude, where known
     links: tuple[tuple[str, str], ...] = ()  # a station, and one that it flows to
+    coming_rain: ComingRain | None = None
 
     def __len__(self) -> int:
         return self.axis.length
@@ -98,6 +100,10 @@ class Panel:
             available=self.available[..., columns],
         )
 
+    def without_rain(self) -> "Panel":
+        kept = [name for name in self.variables if name in self.targets or name not in RAIN_SERIES]
+        return replace(self.narrow(kept, self.target_count), imagery=None, coming_rain=None)
+
     def _take(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inside = (rows >= 0) & (rows < len(self))
         clipped = rows.clip(0, len(self) - 1)
@@ -111,6 +117,10 @@ class Panel:
     def future(self, issues: np.ndarray, horizon: int) -> np.ndarray:
         """``(issue, lead, station, target)``: what was then observed. For losses and scores only."""
         return self._take(issues[:, None] + np.arange(horizon))[0][..., : self.target_count]
+
+    def arrivals(self, issues: np.ndarray, horizon: int) -> np.ndarray:
+        """The first issue row that may see each value of `future`."""
+        return self.available[(issues[:, None] + np.arange(horizon)).clip(0, len(self) - 1), :, : self.target_count]
 
     def frame_rows(self, issues: np.ndarray, lookback: int) -> np.ndarray:
         """``(issue, lookback)``: the row of each frame that an issue row may see, -1 elsewhere."""

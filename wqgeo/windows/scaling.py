@@ -57,6 +57,10 @@ class Scaler:
             knee, _pooled_where_missing(low, 0.0), _pooled_where_missing(np.where(high > low, high - low, np.nan), 1.0)
         )
 
+    def part(self, stations: np.ndarray, variable: int) -> "Scaler":
+        """The scaler of one variable at these stations' positions."""
+        return Scaler(*(part[stations, variable, None] for part in (self.knee, self.centre, self.spread)))
+
     def forward(self, values: np.ndarray) -> np.ndarray:
         if self.knee.any():
             values = np.where(self.knee > 0, np.arcsinh(values / np.where(self.knee > 0, self.knee, 1)), values)

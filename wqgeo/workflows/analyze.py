@@ -15,7 +15,7 @@ from wqgeo.products.drawing import plain_text
 from wqgeo.products.tables import labelled
 from wqgeo.windows.splits import split_rows
 from wqgeo.workflows.build import update_cube
-from wqgeo.workflows.panels import find_station, read_panel
+from wqgeo.workflows.panels import all_series, find_station, read_panel
 from wqgeo.workflows.study import Items, Location, Study, listed
 
 
@@ -41,12 +41,10 @@ def analyze(
     update_cube(study)
     settings = study.pipeline
     dataset = open_cube(study.cube, settings.forecast_step, chunks=None)
-    measured = measured_variables(dataset)
     targets = [*(settings.forecast.targets if settings.forecast else ()), *settings.benchmark.targets]
-    catchment_means = [f"catchment_{grid}" for grid in settings.grids if f"catchment_{grid}" in dataset]
     with located(study.file):
-        chosen = listed(variables) or targets or measured
-        panel = read_panel(dataset, study.cube, chosen, [*measured, *catchment_means], settings.links)
+        chosen = listed(variables) or targets or measured_variables(dataset)
+        panel = read_panel(dataset, study.cube, chosen, all_series(dataset), settings.links)
         rows = split_rows(settings.forecast.split if settings.forecast else USUAL_SPLIT, panel.axis, settings.zone)
     with located("--stations"):
         analysis = Analysis(

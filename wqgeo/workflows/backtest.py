@@ -1,7 +1,9 @@
 """Scoring models on the past."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +14,14 @@ from wqgeo.config.loading import DEFAULT_FILE, Overrides
 from wqgeo.config.pipeline import count_steps
 from wqgeo.core.errors import WqgeoError, located
 from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.progress import log
 from wqgeo.core.publishing import locked, publishing_file
 from wqgeo.core.spreadsheets import write_csv
 from wqgeo.core.steps import Moment, parse_moment
-from wqgeo.evaluation.backtests import replay
-from wqgeo.evaluation.scores import COLUMNS
-from wqgeo.models.registry import BASELINES
+from wqgeo.evaluation.backtests import Replay
+from wqgeo.evaluation.skill import WITHOUT_RAIN, WITHOUT_RAIN_FORECAST, skill_table, statements
+from wqgeo.models.base import Forecaster
+from wqgeo.models.registry import BASELINES, create_model
 from wqgeo.windows.panel import Panel
 from wqgeo.windows.splits import scored_issues, split_rows, validation_start
 from wqgeo.workflows.build import update_cube
@@ -36,17 +40,37 @@ def _test_rows(study: Study, panel: Panel, start: int | None) -> tuple[int, int,
     return validation_start(split, panel.axis, zone, first), first, len(panel)
 
 
-def _comparable_scores(folder: Path, setup: str, replaced: Sequence[str]) -> list[pd.DataFrame]:
-    """Earlier scores of other models on the same cube and issue times."""
-    if not (folder / "scores.csv").exists():
+def _comparable_rows(file: Path, setup: str, replaced: Sequence[str]) -> list[pd.DataFrame]:
+    """A table's earlier rows, of other models on the same cube and issue times."""
+    if not file.exists():
         return []
-    earlier = pd.read_csv(folder / "scores.csv", dtype=dict.fromkeys(COLUMNS[:-2], str), keep_default_na=False)
+    numbers: dict[str, type] = dict.fromkeys(("value", "skill", "low", "high"), float) | {"n": int}
+    earlier = pd.read_csv(
+        file, dtype=defaultdict(lambda: str, numbers), keep_default_na=False, na_values=dict.fromkeys(numbers, "")
+    )
     kept = []
     for name, rows in earlier.groupby("model", sort=False):
-        if name not in replaced and (file := folder / f"{name}.nc").exists():
-            with xr.open_dataset(file) as forecast:
+        if name not in replaced and (forecasts := file.with_name(f"{name}.nc")).exists():
+            with xr.open_dataset(forecasts) as forecast:
                 kept += [rows] if forecast.attrs.get("setup") == setup else []
     return kept
+
+
+def _controls(fit: Fit, panel: Panel) -> Iterator[tuple[str, Forecaster, Panel]]:
+    """The same model, to be fitted again without the rain that it uses."""
+    model = fit.model
+    if model.looks_ahead:  # without rain it is plain `auto`
+        model = create_model("auto", model.task, {"effort": model.options.effort})
+    if fit.model.uses_rain:
+        yield WITHOUT_RAIN, model.rainless(), panel.without_rain()
+    if model.reads_coming_rain and panel.coming_rain and model is fit.model:
+        yield WITHOUT_RAIN_FORECAST, study_model(fit.study, model.name), replace(panel, coming_rain=None)
+
+
+def _reference_errors(fit: Fit, model: Forecaster, panel: Panel, replay: Replay) -> np.ndarray:
+    with located(fit.study.file):
+        model.fit(panel.as_of(len(fit.panel)), fit.validation)
+    return replay(model, panel)[1]
 
 
 def backtest(
@@ -55,6 +79,7 @@ def backtest(
     models: str | Sequence[str] | None = None,
     start: Moment | None = None,
     every: str | int = 1,
+    controls: bool = True,
     cube: Location | None = None,
     out: Location | None = None,
     overrides: Overrides = (),
@@ -69,11 +94,14 @@ def backtest(
         The first issue time (``--from`` on the command line). Default: the start of the test split.
     every
         The time, or the number of steps, between issue times.
+    controls
+        Fit each model that uses rain again without it, to tell whether rain helped.
 
     Returns
     -------
     pandas.DataFrame
         The long table of these models' scores, which is also in ``backtest/scores.csv``.
+        ``attrs["statements"]`` sums up ``backtest/skill.csv`` in words.
     """
     study = Study.open(pipeline, out, overrides, cube)
     names = list(dict.fromkeys(listed(models) or [study.forecast.model.name, *BASELINES]))
@@ -86,7 +114,7 @@ def backtest(
             raise WqgeoError("must be at least one step.")
 
     def plan(path: Location) -> tuple[xr.Dataset, Panel, np.ndarray, list[Fit]]:
-        dataset, panel = study_panel(study, path)
+        dataset, panel = study_panel(study, path, *forecasters)
         with located(study.file):
             validation, first, end = _test_rows(study, panel, instant)
             issues = scored_issues(panel, first, end, task.horizon, stride)
@@ -98,10 +126,12 @@ def backtest(
 
     update_cube(study, plan)
     dataset, panel, issues, fits = plan(study.cube)
-    setup = fingerprint(fits[0].identity, issues, task.targets, task.horizon, task.clock.step)
-    labels = {"coords": station_labels(dataset), "attrs": study.attributes | {"setup": setup}}
-    folder = study.out / "backtest"
-    tables = []
+    calibrate, folder = study.forecast.calibrate, study.out / "backtest"
+    setup = fingerprint(fits[0].identity, issues, task.targets, task.horizon, task.clock.step, calibrate)
+    replay = Replay(
+        issues, calibrate, {"coords": station_labels(dataset), "attrs": study.attributes | {"setup": setup}}
+    )
+    tables, errors, skills = [], {}, []
     with ExitStack() as pending:  # nothing is replaced unless every model succeeds
         for fit in fits:
             if fit.is_saved(saved := model_folder(study, fit.model)):
@@ -109,9 +139,29 @@ def backtest(
             else:
                 fit.run()
             file = pending.enter_context(publishing_file(folder / f"{fit.model.name}.nc"))
-            tables.append(replay(fit.model, panel, issues, file, labels))
+            sheet, errors[fit.model.name] = replay(fit.model, panel, file)
+            tables.append(sheet.table())
+        naive = {
+            name: errors[name]
+            if name in errors
+            else _reference_errors(fits[0], study_model(study, name), panel, replay)
+            for name in BASELINES
+        }
+        for fit in fits:
+            references = {name: sums for name, sums in naive.items() if name != fit.model.name}
+            for label, twin, reduced in _controls(fit, panel) if controls else ():
+                log.info("Fitting %s %s", fit.model.name, label)
+                references[label] = _reference_errors(fit, twin, reduced, replay)
+            for reference, sums in references.items():
+                table = skill_table(errors[fit.model.name], sums, panel.targets, panel.stations)
+                skills.append(table.assign(model=fit.model.name, reference=reference)[["model", "reference", *table]])
         with locked(folder):
-            file = pending.enter_context(publishing_file(folder / "scores.csv"))
-            write_csv(pd.concat([*_comparable_scores(folder, setup, names), *tables]), file)
+            for name, parts in (("scores.csv", tables), ("skill.csv", skills)):
+                rows = pd.concat([*_comparable_rows(folder / name, setup, names), *parts])
+                write_csv(rows, pending.enter_context(publishing_file(folder / name)))
             pending.close()
-    return pd.concat(tables, ignore_index=True)
+    scores, skill = pd.concat(tables, ignore_index=True), pd.concat(skills)
+    scores.attrs["statements"] = statements(
+        skill if set(names) <= set(BASELINES) else skill[~skill["model"].isin(BASELINES)]
+    )
+    return scores

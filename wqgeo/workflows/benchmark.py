@@ -81,6 +81,8 @@ def _notes(study: Study, protocol: str, entrants: Sequence[Entrant], trials: Seq
         f"{rows.end - rows.test} rows of {format_duration(panel.axis.step)}; the test runs from "
         f"{panel.describe(rows.test, rows.end)}. Errors are in {units}.",
     ]
+    for label in dict.fromkeys(trial.label for trial in trials if trial.model.looks_ahead):
+        notes.append(f"{label} is an upper bound, not a forecast: it was given the rain that then fell.")
     by_settings: dict[str, list[str]] = {}
     for entrant in entrants:
         options = given_options(study, entrant, paper=protocol == "paper").items()

@@ -67,26 +67,33 @@ def plan_trials(study: Study, path: Location, entrants: Sequence[Entrant], *, pa
     targets = tuple(dict.fromkeys(section.targets)) or usual.targets
     horizons = dict.fromkeys(count_steps(span, usual.clock.step) for span in section.horizons) or [usual.horizon]
     seeds, stride = list(dict.fromkeys(section.seeds)) or [usual.seed], count_steps(section.every, usual.clock.step)
-    cube, record = study_panel(study, path, targets)
+    models = [entrant_model(study, entrant, usual, paper=paper) for entrant in entrants]
+    cube, record = study_panel(study, path, *models, targets=targets)
+    calibrate = study.forecast.calibrate and not paper
     trials = []
     with located(study.file):
         rows = split_rows(study.forecast.split, record.axis, study.pipeline.zone)
         record = clean_record(record, section.paper, rows.validation) if paper else record
         for group in [targets] if section.together else [(target,) for target in targets]:
-            panel = record.narrow(list(dict.fromkeys([*group, *usual.inputs])), len(group))
-            past = panel.as_of(rows.test)
-            # From the values and not the files, so that every machine of a cluster finds the same keys.
-            data = fingerprint(VERSION, panel.values, panel.available, panel.stations, panel.axis, rows, stride)
+            views = {}
+            for everything in {model.reads_everything for model in models}:
+                inputs = sorted(record.variables) if everything else usual.inputs
+                panel = record.narrow(list(dict.fromkeys([*group, *inputs])), len(group))
+                # From the values and not the files, so that every machine of a cluster finds the same keys.
+                data = fingerprint(VERSION, panel.values, panel.available, panel.stations, panel.axis, rows, stride)
+                views[everything] = panel, panel.as_of(rows.test), data
             for horizon, entrant in product(horizons, entrants):
-                issues = scored_issues(panel, rows.test, rows.end, horizon, stride)
+                issues = scored_issues(record, rows.test, rows.end, horizon, stride)
                 for seed in seeds[:1] if entrant.name in NAIVE else seeds:
                     task = replace(usual, targets=group, horizon=horizon, seed=seed)
                     model = entrant_model(study, entrant, task, paper=paper)
+                    panel, past, data = views[model.reads_everything]
                     if seed == seeds[0]:
                         model.require_data(past, rows.validation)
                         model.require_inputs(panel, rows.test, rows.end, "test")
-                    frames = (cube.attrs["generation"], data_settings(study, model)) if model.needs_frames else None
+                    reads_grids = model.needs_frames or (model.reads_coming_rain and panel.coming_rain)
+                    grids = (cube.attrs["generation"], data_settings(study, model)) if reads_grids else None
                     graph = (panel.links, panel.positions) if model.needs_links else None
-                    key = fingerprint(data, model.settings, frames, graph)
-                    trials.append(Trial(entrant.title, model, panel, rows, issues, key))
+                    key = fingerprint(data, model.settings, grids, graph, *["calibrated"] * calibrate)
+                    trials.append(Trial(entrant.title, model, panel, rows, issues, calibrate, key))
     return trials

@@ -19,7 +19,7 @@ def demo(*, out: Location | None = None, overrides: Overrides = ()) -> Path:
     """
     folder = Path(out or "out/demo").expanduser().absolute()
     inputs = folder / "inputs"
-    if not (inputs / "sondes" / "simulated_outlet.csv").exists():
+    if not (inputs / "rain_forecasts.nc").exists():
         log.info("Simulating a river basin in %s", inputs)
         with publishing(inputs) as staging:
             simulate_basin(staging)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from wqgeo.models.base import Forecaster, Task
 from wqgeo.models.registry import create_model
 from wqgeo.models.storage import differences, read_record
 from wqgeo.windows.panel import Panel
-from wqgeo.workflows.panels import IMAGE_GRID, read_panel
+from wqgeo.workflows.panels import IMAGE_GRID, all_series, read_panel, read_weather_forecasts
 from wqgeo.workflows.study import Location, Study
 
 
@@ -46,22 +46,34 @@ def study_model(study: Study, name: str | None = None) -> Forecaster:
         return create_model(name, study_task(study), options, folder=study.file.parent, cache=study.features)
 
 
-def study_panel(study: Study, path: Location, targets: Sequence[str] = ()) -> tuple[xr.Dataset, Panel]:
-    cube = open_cube(path, study.pipeline.forecast_step, chunks=None)
+def study_panel(
+    study: Study, path: Location, *models: Forecaster, targets: Sequence[str] = ()
+) -> tuple[xr.Dataset, Panel]:
+    """The cube, and whatever of it these models read."""
+    cube, section = open_cube(path, study.pipeline.forecast_step, chunks=None), study.forecast
+    inputs = all_series(cube) if any(model.reads_everything for model in models) else section.inputs
+    forecasts = read_weather_forecasts(cube) if any(model.reads_coming_rain for model in models) else None
     with located(study.file):
-        return cube, read_panel(
-            cube, path, targets or study.forecast.targets, study.forecast.inputs, study.pipeline.links
-        )
+        panel = read_panel(cube, path, targets or section.targets, inputs, study.pipeline.links)
+    return cube, replace(panel, coming_rain=forecasts)
 
 
 def data_settings(study: Study, model: Forecaster) -> dict[str, Any]:
     """The settings outside the model's own that shape what it learns. They survive moving the study's folder."""
     pipeline = study.pipeline
-    grids = [name for name in pipeline.grids if f"catchment_{name}" in model.variables]
+    grids = [
+        name
+        for name, grid in pipeline.grids.items()
+        if (
+            model.reads_coming_rain
+            if grid.is_forecast
+            else model.reads_everything or f"catchment_{name}" in model.variables
+        )
+    ]
     sources = [
         source
         for source in pipeline.observations
-        if not source.measured or any(m.name in model.variables for m in source.measured)
+        if model.reads_everything or not source.measured or any(m.name in model.variables for m in source.measured)
     ]
     settings: dict[str, Any] = {
         "simulated": pipeline.simulated,

@@ -1,8 +1,10 @@
 """Issuing a forecast, by hand or as the morning job."""
 
+import re
 import shutil
 import time
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -31,9 +33,11 @@ from wqgeo.products.files import write_forecast_files
 from wqgeo.products.outlook import Freshness, raised_alerts, with_status
 from wqgeo.products.pages import write_report
 from wqgeo.windows.panel import Panel
+from wqgeo.windows.rain import Scenario
 from wqgeo.windows.splits import validation_start
 from wqgeo.workflows.build import update_cube
 from wqgeo.workflows.fitting import Fit, load_saved, model_folder, saved_record, study_model, study_panel
+from wqgeo.workflows.scenarios import SCENARIO_MODEL, rain_by_lead, scenario_notes
 from wqgeo.workflows.study import Location, Study, station_labels
 
 HISTORY_HORIZONS = 3  # how much of the past the report shows
@@ -76,7 +80,7 @@ def _choose_model(study: Study, model: Forecaster, panel: Panel) -> tuple[Path, 
 
 
 def _plan(study: Study, model: Forecaster, instant: int | None, path: Location) -> _Plan:
-    cube, whole = study_panel(study, path)
+    cube, whole = study_panel(study, path, model)
     issue = whole.axis.row(_end_of_readings(study, path) if instant is None else instant)
     if not 0 < issue < len(whole) + MAX_STEPS:
         raise WqgeoError(f"--as-of is before or far beyond the cube, which runs from {whole.describe(0, len(whole))}.")
@@ -92,7 +96,7 @@ def _plan(study: Study, model: Forecaster, instant: int | None, path: Location) 
     return _Plan(cube, panel, freshness, folder, Fit(study, model, panel, validation, cube.attrs["generation"]))
 
 
-def _predict(model: Forecaster, plan: _Plan) -> tuple[xr.Dataset, list[str]]:
+def _predict(model: Forecaster, plan: _Plan, *, calibrate: bool) -> tuple[xr.Dataset, list[str]]:
     """The forecast, and notes on whatever weakened it."""
     panel = plan.panel
     if plan.folder is None:
@@ -116,10 +120,38 @@ def _predict(model: Forecaster, plan: _Plan) -> tuple[xr.Dataset, list[str]]:
         rows = panel.frame_rows(np.array([len(panel)]), model.lookback)[0]
         if not panel.has_frames(len(panel) - model.lookback, rows.max() + 1):
             notes.append("No recent rain frame was available, so the forecast was made without rain.")
-    return model.predict(panel, np.array([len(panel)])), notes
+    issue = np.array([len(panel)])
+    if model.reads_coming_rain and panel.coming_rain:
+        coming = panel.coming_rain(issue.repeat(len(panel.stations)), np.array(panel.stations), model.task.horizon)
+        if np.isnan(coming).all():
+            notes.append("No recent rain forecast was available, so the forecast was made without one.")
+    return model.predict(panel, issue, calibrate=calibrate), notes
 
 
-def _publish(study: Study, plan: _Plan, forecast: xr.Dataset, notes: list[str]) -> Path:
+def _explanation(model: Forecaster, plan: _Plan, forecast: xr.Dataset) -> pd.DataFrame | None:
+    """The point forecast's parts, for the series that the model itself forecast."""
+    if plan.folder is None:
+        return None
+    means = (
+        forecast[[f"{name}_mean" for name in plan.panel.targets]]
+        .isel(issue_time=0)
+        .reindex(station=list(model.stations))
+    )
+    mean = means.to_dataarray().transpose("lead", "station", ...).to_numpy()
+    if not (parts := model.explain(plan.panel, len(plan.panel), mean)):
+        return None
+    labels = {"variable": plan.panel.targets, "station": model.stations, "lead": forecast["lead"].to_numpy()}
+    table = pd.DataFrame(
+        {name: values.T.ravel() for name, values in ({"mean": mean} | parts).items()},
+        pd.MultiIndex.from_product(labels.values(), names=list(labels)),
+    )
+    seen = np.broadcast_to(model.arrays["seen"], mean.shape).T.ravel()
+    return table[seen & table["mean"].notna()].reset_index()
+
+
+def _publish(
+    study: Study, plan: _Plan, forecast: xr.Dataset, notes: list[str], explanation: pd.DataFrame | None
+) -> Path:
     pipeline, panel = study.pipeline, plan.panel
     forecast = forecast.assign_coords(station_labels(plan.cube)).assign_attrs(study.attributes)
     alerts = raised_alerts(forecast, pipeline.alerts, plan.freshness)
@@ -133,9 +165,18 @@ def _publish(study: Study, plan: _Plan, forecast: xr.Dataset, notes: list[str]) 
     history = xr.DataArray(panel.target_values[recent], coordinates, list(coordinates))
     catchments = study.catchments(plan.cube)
 
-    folder = study.out / "forecasts" / f"{datetime.fromtimestamp(panel.axis.end, UTC):%Y%m%dT%H%M%SZ}"
-    with publishing(folder.with_name("latest")) as latest, publishing(folder) as staging:
-        write_forecast_files(staging, forecast, alerts)
+    is_real = "scenario" not in forecast.attrs  # a scenario must never be taken for the latest forecast
+    folder = (
+        study.out
+        / ("forecasts" if is_real else "scenarios")
+        / f"{datetime.fromtimestamp(panel.axis.end, UTC):%Y%m%dT%H%M%SZ}"
+    )
+    if not is_real:
+        folder = folder.with_name(
+            "-".join([folder.name, *re.findall(r"[\w.]+", forecast.attrs["scenario"].lower())])[:120]
+        )
+    with publishing(folder.with_name("latest")) if is_real else nullcontext() as latest, publishing(folder) as staging:
+        write_forecast_files(staging, forecast, alerts, explanation)
         write_report(
             staging / "report.html",
             forecast,
@@ -147,7 +188,8 @@ def _publish(study: Study, plan: _Plan, forecast: xr.Dataset, notes: list[str]) 
             notes,
         )
         # Copies, not links: a GIS that saves a style into one GeoPackage must not change the other.
-        shutil.copytree(staging, latest, dirs_exist_ok=True)
+        if latest:
+            shutil.copytree(staging, latest, dirs_exist_ok=True)
 
     for note in notes:
         log.warning("%s", note)
@@ -157,14 +199,25 @@ def _publish(study: Study, plan: _Plan, forecast: xr.Dataset, notes: list[str]) 
     return folder
 
 
-def _issue(study: Study, as_of: Moment | None) -> tuple[Path, str | None]:
+def _issue(study: Study, as_of: Moment | None, scenario: str | None = None) -> tuple[Path, str | None]:
     """The forecast's folder, and a message if every station was stale."""
-    model, zone = study_model(study), study.pipeline.zone
+    model, zone = study_model(study, SCENARIO_MODEL if scenario else None), study.pipeline.zone
+    if model.looks_ahead and not scenario:
+        raise WqgeoError(f"{study.file}: {model.name} must be told the coming rain. Use auto, or give --scenario.")
     with located("--as-of"):
         instant = model.task.clock.floor(parse_moment(as_of, zone)) if as_of else None
     update_cube(study, lambda path: _plan(study, model, instant, path), instant)
     plan = _plan(study, model, instant, study.cube)
-    folder = _publish(study, plan, *_predict(model, plan))
+    if scenario:
+        with located("--scenario"):
+            rain = Scenario(
+                len(plan.panel), rain_by_lead(scenario, model.task.clock, plan.panel.axis.end, model.task.horizon)
+            )
+        plan = replace(plan, panel=replace(plan.panel, coming_rain=rain))
+    issued, notes = _predict(model, plan, calibrate=study.forecast.calibrate)
+    if scenario:
+        issued, notes = issued.assign_attrs(scenario=scenario), [*scenario_notes(scenario, rain, plan.panel), *notes]
+    folder = _publish(study, plan, issued, notes, _explanation(model, plan, issued))
     if plan.folder:
         return folder, None
     seen = plan.freshness.time[~np.isnat(plan.freshness.time)]
@@ -180,6 +233,7 @@ def forecast(
     pipeline: Location = DEFAULT_FILE,
     *,
     as_of: Moment | None = None,
+    scenario: str | None = None,
     cube: Location | None = None,
     out: Location | None = None,
     overrides: Overrides = (),
@@ -187,9 +241,10 @@ def forecast(
     """Forecast from the last step boundary at or before `as_of`, and return the forecast's folder.
 
     `as_of` defaults to the end of the readings. If no saved model suits, one is fitted on all the
-    data before that time. See `wqgeo.build` for the other parameters.
+    data before that time. A `scenario` such as ``"50mm tomorrow"`` assumes that rain, and is written
+    under ``scenarios/``. See `wqgeo.build` for the other parameters.
     """
-    folder, stale = _issue(Study.open(pipeline, out, overrides, cube), as_of)
+    folder, stale = _issue(Study.open(pipeline, out, overrides, cube), as_of, scenario)
     if stale:
         log.warning("%s", stale)
     return folder

@@ -8,9 +8,11 @@ import numpy as np
 import xarray as xr
 
 from wqgeo.core.errors import WqgeoError, located, suggestion
+from wqgeo.core.steps import to_instants
 from wqgeo.cube.store import generation, measured_variables, time_axis
 from wqgeo.geo.stations import match_ids
 from wqgeo.windows.panel import Imagery, Panel
+from wqgeo.windows.rain import WeatherForecasts
 
 IMAGE_GRID = "precipitation"
 
@@ -38,6 +40,25 @@ def find_station(name: str, stations: Sequence[str]) -> str:
     if (found := match_ids([name], stations).get(name)) is None:
         raise WqgeoError(f"the cube has no station '{name}'. {suggestion(name, stations)}")
     return found
+
+
+def all_series(cube: xr.Dataset) -> list[str]:
+    """The stations' variables, and the catchment means of the grids that are not forecasts."""
+    means = [f"catchment_{name}" for name in cube.data_vars if f"catchment_{name}_coverage" in cube]
+    return [*measured_variables(cube), *sorted(name for name in means if "time" in cube[name].dims)]
+
+
+def read_weather_forecasts(cube: xr.Dataset) -> WeatherForecasts | None:
+    """The catchment means of the cube's rain forecast; by name the first, if it has several."""
+    for grid in sorted(map(str, cube.data_vars)):
+        means = cube.get(f"catchment_{grid}")
+        if means is not None and means.ndim == 3 and means.attrs.get("units") == "mm":
+            axis, issued = time_axis(cube), to_instants(cube[means.dims[0]].to_numpy())
+            first, available = (
+                axis.row(axis.clock.ceil(instants)) for instants in (issued, issued + cube[f"{grid}_delay"].to_numpy())
+            )
+            return WeatherForecasts(tuple(map(str, cube["station"].to_numpy())), means.to_numpy(), first, available)
+    return None
 
 
 def read_panel(

@@ -13,6 +13,7 @@ START = "2023-01-01"
 AS_OF = "2024-06-20"
 DAYS = 540
 RAIN_HOURS = 2
+FORECAST_HOURS = 80
 CELL_DEGREES = 0.05
 LONGITUDES = np.round(10 + CELL_DEGREES * (np.arange(32) + 0.5), 3)
 LATITUDES = np.round(48.6 - CELL_DEGREES * (np.arange(24) + 0.5), 3)
@@ -108,8 +109,25 @@ def _sonde(random: np.random.Generator, times: pd.DatetimeIndex, rain: np.ndarra
     return readings.drop(index=np.concatenate(outages))
 
 
+def _write_rain_forecasts(grid: xr.Dataset, folder: Path, seed: int) -> None:
+    """A coarse run each midnight, whose amounts and timing are off at random, and more so further ahead."""
+    random = np.random.default_rng([seed, 1])
+    coarse = grid["rain_rate"].coarsen(lat=4, lon=4).mean()
+    issues, leads = np.arange(0, DAYS * 24, 24) // RAIN_HOURS, np.arange(FORECAST_HOURS // RAIN_HOURS)
+    growth = 0.5 + leads / len(leads)
+    late, size = random.normal(size=(2, len(issues), 1)) * growth
+    rows = (issues[:, None] + leads + np.round(1.5 * late).astype(int)).clip(0, len(coarse) - 1)
+    values = (coarse.to_numpy()[rows] * np.exp(0.4 * size)[..., None, None]).round(1).astype(np.float32)
+    coordinates = {"issued": coarse["time"].to_numpy()[issues], "step": pd.to_timedelta(leads * RAIN_HOURS, "h")}
+    xr.Dataset(
+        {"rain_rate": (("issued", "step", "lat", "lon"), values, {"units": "mm h-1"})},
+        coordinates | {"lat": coarse["lat"], "lon": coarse["lon"]},
+        {"title": "Simulated rain forecasts"},
+    ).to_netcdf(folder / "rain_forecasts.nc", encoding={"rain_rate": {"zlib": True, "complevel": 1}})
+
+
 def simulate_basin(folder: Path, seed: int = 5) -> None:
-    """Write stations, catchments, a sonde file for each station, and monthly rain files."""
+    """Write stations, catchments, a sonde file for each station, monthly rain files and rain forecasts."""
     random = np.random.default_rng(seed)
     times = pd.date_range(START, periods=DAYS * 24, freq="1h")
     rain = _storms(random, np.arange(0, len(times), RAIN_HOURS) + RAIN_HOURS / 2)
@@ -124,6 +142,8 @@ def simulate_basin(folder: Path, seed: int = 5) -> None:
         part.to_netcdf(
             folder / "rain" / f"simulated_{month}.nc", encoding={"rain_rate": {"zlib": True, "complevel": 1}}
         )
+
+    _write_rain_forecasts(grid, folder, seed)
 
     catchments: dict[str, shapely.Geometry] = {}
     stations = []

@@ -28,7 +28,7 @@ def train(
     model = study_model(study)
 
     def plan(path: Location) -> Fit:
-        dataset, panel = study_panel(study, path)
+        dataset, panel = study_panel(study, path, model)
         with located(study.file):
             rows = split_rows(study.forecast.split, panel.axis, study.pipeline.zone)
         return Fit(study, model, panel.as_of(rows.test), rows.validation, dataset.attrs["generation"])

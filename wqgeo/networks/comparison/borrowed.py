@@ -1,20 +1,15 @@
 """Networks from neuralforecast. Only the modules are borrowed: windows, training and scores are wqgeo's own."""
 
-import os
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from inspect import signature
 from typing import Any, ClassVar
-from unittest.mock import patch
 
-import numpy as np
 import torch
 import yaml
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
 from wqgeo.core.errors import WqgeoError, suggestion
+from wqgeo.core.seeds import global_seeds_kept
 from wqgeo.networks.base import Shape
 from wqgeo.networks.options import Settings
 from wqgeo.networks.point import IndependentOptions, PointNetwork, Windows
@@ -34,18 +29,6 @@ class BorrowedOptions(IndependentOptions):
             return yaml.safe_load(value) if isinstance(value, str) and value.replace(".", "").isalnum() else value
 
         return {key: typed(value) for key, value in arguments.items()}
-
-
-@contextmanager
-def _seeds_kept() -> Iterator[None]:
-    """neuralforecast's constructors seed every generator in the process, and note it in the environment."""
-    states = random.getstate(), np.random.get_state()
-    try:
-        with patch.dict(os.environ):
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
 
 
 class Borrowed(PointNetwork):
@@ -72,7 +55,7 @@ class Borrowed(PointNetwork):
         for key in options.arguments.keys() - set(known):
             raise WqgeoError(f"forecast.model.arguments: unknown key '{key}'. {suggestion(key, known)}")
         try:
-            with _seeds_kept():
+            with global_seeds_kept():
                 self.module: nn.Module = kind(**self.SIZES | options.arguments | fixed)
         except Exception as error:  # it raises the bare class
             raise WqgeoError(f"forecast.model.arguments: {name} refuses them, or the look-back ({error}).") from error
