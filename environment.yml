@@ -24,8 +24,11 @@ dependencies:
   - requests>=2.32
   - rich>=13
   - safetensors>=0.5
+  - scikit-learn>=1.6
   - scipy>=1.14
   - shapely>=2.1
+  - statsmodels>=0.14.4
+  - tabulate>=0.9
   - timm>=1.0.15
   - typer>=0.16
   - webencodings>=0.5

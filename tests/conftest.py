@@ -10,6 +10,9 @@ from servers import Server
 
 from wqgeo.cli.main import main
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture
 def project(tmp_path):

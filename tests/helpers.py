@@ -1,9 +1,14 @@
 """Small generated inputs."""
 
+import atexit
+import shutil
+import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import rasterio
 import xarray as xr
 import yaml
@@ -162,3 +167,39 @@ TINY_XFMNET = {
     "batches_per_epoch": 3,
 }
 TINY_XFMNET |= {"batch_size": 8, "device": "cpu"}
+
+
+@cache
+def tiny_chronos():
+    """A folder with Chronos-2's architecture, tiny and with random weights, so that no download is needed."""
+    chronos = pytest.importorskip("chronos.chronos2")
+    import torch
+
+    sizes = dict.fromkeys(("input_patch_size", "input_patch_stride", "output_patch_size"), 16)
+    settings = sizes | {
+        "context_length": 2048,
+        "quantiles": [0.01, *(n / 10 for n in range(1, 10)), 0.99],
+        "max_output_patches": 4,
+    }
+    settings |= {"use_reg_token": True, "use_arcsinh": True}
+    config = chronos.Chronos2CoreConfig(
+        d_model=16, d_ff=16, d_kv=8, num_heads=2, num_layers=1, initializer_factor=0.5, chronos_config=settings
+    )
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    torch.manual_seed(0)
+    chronos.Chronos2Model(config).save_pretrained(folder)
+    return folder
+
+
+def close(actual, expected):
+    import torch
+
+    torch.testing.assert_close(actual, expected, atol=5e-5, rtol=1e-4)
+
+
+def scrambled(module):
+    """Move a torch module's weights off their symmetric starting values, where mistakes would cancel."""
+    for parameter in module.parameters():
+        parameter.data += 0.1 * parameter.new_empty(parameter.shape).normal_()
+    return module.eval()

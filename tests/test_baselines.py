@@ -50,10 +50,10 @@ def test_quantiles_stay_physical():
     assert (quantiles.min(), quantiles.sizes["quantile"]) == (0, len(QUANTILES))
 
 
-@pytest.mark.parametrize(("cycle", "walk", "chosen"), [(3, 0.3, "seasonal_naive"), (0, 1, "persistence")])
-def test_auto_picks_the_best_baseline_on_validation(cycle, walk, chosen):
-    values = cycle * np.tile([1, 0, -1, 0], 500) + walk * np.random.default_rng(0).normal(size=2000).cumsum()
-    assert last_forecast("auto", values).method.item() == f"auto ({chosen})"
+def test_the_seasonal_mean_averages_one_time_of_day_and_skips_gaps():
+    values = np.tile([1.0, 2, 3, 4], 50)
+    values[[-4, -8, -3]] = 9, 5, np.nan
+    assert last_forecast("seasonal_mean", values).x_mean.values.ravel()[:2].tolist() == [4, 2]
 
 
 def test_a_model_is_never_used_before_the_end_of_its_training_data():

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import TINY_XFMNET, river_panel
+from helpers import TINY_XFMNET, river_panel, tiny_chronos
 
 from wqgeo import WqgeoError
 from wqgeo.models.base import Task
@@ -19,6 +19,7 @@ ISSUES = np.array([TEST, TEST + 7, TEST + 30])
 NETWORKS = [name for name in MODELS.names if is_network(name)]
 
 every_model = pytest.mark.parametrize("name", MODELS.names)
+every_real_model = pytest.mark.parametrize("name", [name for name in MODELS.names if "upper_bound" not in name])
 
 
 def small(name, **options):
@@ -26,6 +27,12 @@ def small(name, **options):
         pytest.importorskip("neuralforecast")
     quick = {"epochs": 1, "batches_per_epoch": 3, "batch_size": 8, "device": "cpu"} if is_network(name) else {}
     encoder = {key: TINY_XFMNET[key] for key in ("encoder", "weights")} if name.startswith("xfmnet") else {}
+    if name.startswith("auto") and not is_network(name):
+        quick = {"effort": 0.1}
+    if name == "auto_large":
+        quick["members"] = [{"name": "chronos2", "weights": tiny_chronos()}]
+    if name == "chronos2":
+        quick = {"weights": tiny_chronos()}
     return create_model(name, TASK, quick | encoder | options)
 
 
@@ -53,7 +60,7 @@ def test_shape_units_and_ordered_quantiles(name):
     assert_plausible(fitted(name).predict(PANEL, ISSUES))
 
 
-@every_model
+@every_real_model
 def test_nothing_that_arrives_after_the_issue_time_matters(name):
     """Fitting again also shows that the seed decides everything."""
     altered = replace(PANEL, values=np.where(PANEL.available > TEST, np.float32(55), PANEL.values))
@@ -62,7 +69,7 @@ def test_nothing_that_arrives_after_the_issue_time_matters(name):
     )
 
 
-@every_model
+@every_real_model
 def test_a_forecast_does_not_depend_on_those_made_with_it(name):
     issues = np.arange(TEST, TEST + 48, 3)
     together = fitted(name).predict(PANEL, issues)

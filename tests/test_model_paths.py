@@ -11,7 +11,11 @@ from helpers import TINY_XFMNET, river, river_project
 import wqgeo
 from wqgeo import WqgeoError
 
-SMALL = {"xfmnet": TINY_XFMNET, "stgcn": {"name": "stgcn", "epochs": 1, "batches_per_epoch": 3, "fill": "linear"}}
+SMALL = {
+    "auto": {"name": "auto", "effort": 0.1},
+    "xfmnet": TINY_XFMNET,
+    "stgcn": {"name": "stgcn", "epochs": 1, "batches_per_epoch": 3, "fill": "linear"},
+}
 AS_OF = pd.Timestamp("2021-02-20")
 SETTINGS = {"targets": ["dissolved_oxygen", "water_temperature"], "inputs": ["catchment_precipitation"], "lookback": 16}
 

@@ -5,6 +5,7 @@ from math import pi, sqrt
 import numpy as np
 import pytest
 import torch
+from helpers import close, scrambled
 from torch import nn
 
 from wqgeo.core.steps import DAY, HOUR, TIDE, cycle_steps
@@ -32,16 +33,6 @@ NATIVE = [
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
-
-
-def close(actual, expected):
-    torch.testing.assert_close(actual, expected, atol=5e-5, rtol=1e-4)
-
-
-def scrambled(module):
-    for parameter in module.parameters():
-        parameter.data += 0.1 * torch.randn_like(parameter)
-    return module.eval()
 
 
 def batch(values=None, issued=1_700_000_000):

@@ -205,7 +205,7 @@ def test_selke_builds_and_backtests(shared, project, labels):
 
 def test_a_shortened_xfmnet_beats_the_naive_forecast_on_beijing(shared, tmp_path):
     naive = pd.read_csv(shared / "suite/anchors.csv").set_index(["task", "peer"]).crps["beijing", "naive"]
-    assert suite.score(shared, "beijing", tmp_path, {"name": "seasonal_naive"})["crps"] == pytest.approx(
-        naive, rel=0.02
-    )
+    assert suite.score(shared, "beijing", tmp_path, {"name": "seasonal_naive"}, settings=suite.VARIANTS["peer"])[
+        "crps"
+    ] == pytest.approx(naive, rel=0.02)
     assert suite.score(shared, "beijing", tmp_path, {"name": "xfmnet", "epochs": 3})["crps"] < naive

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from helpers import close, scrambled
 from torch.nn import functional
 
 from wqgeo.networks.base import Shape
@@ -19,17 +20,6 @@ from wqgeo.windows.batches import Batch
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
-
-
-def close(actual, expected):
-    torch.testing.assert_close(actual, expected, atol=2e-5, rtol=1e-4)
-
-
-def scrambled(module):
-    """Move the blend weights off their symmetric starting values, where mistakes would cancel."""
-    for parameter in module.parameters():
-        parameter.data += 0.1 * torch.randn_like(parameter)
-    return module.eval()
 
 
 def batch(windows=2, stations=3, lookback=16):

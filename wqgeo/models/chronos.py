@@ -16,6 +16,7 @@ from wqgeo.core.metrics import crps
 from wqgeo.core.progress import log
 from wqgeo.core.seeds import global_seeds_kept
 from wqgeo.models.base import Forecaster
+from wqgeo.models.newcomers import forecast_newcomers
 from wqgeo.models.storage import prefixed, unprefixed
 from wqgeo.models.training import choose_device, seeded
 from wqgeo.windows.panel import Panel
@@ -165,9 +166,10 @@ class Chronos2(Forecaster):
         issues = thinned(usable_issues(panel, validation, len(panel), self.lookback, self.task.horizon), TRIED_ISSUES)
         observed, spread = panel.future(issues, self.task.horizon), centre_and_spread(panel.target_values)[1]
         before, after = (
-            float(np.nanmean(crps(self._quantiles(x, panel, issues), observed) / spread)) for x in candidates
+            float(np.mean((crps(self._quantiles(x, panel, issues), observed) / spread)[~np.isnan(observed)]))
+            for x in candidates
         )
-        self.details = {"validation_crps": {"pretrained": before, "fine_tuned": after}}
+        self.details = {"validation_crps": {"pretrained": before, "fine_tuned": after if np.isfinite(after) else None}}
         log.info("Validation CRPS: %.4f as pretrained, %.4f fine-tuned", before, after)
         if after < before:
             self.pipeline = candidates[1]
@@ -177,4 +179,9 @@ class Chronos2(Forecaster):
 
     def _predict(self, panel: Panel, issues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         quantiles = self._quantiles(self.pipeline, panel, issues)
+        # Given no value at all, it would answer with numbers near zero, whatever the unit.
+        if (silent := panel.latest(issues)[1] < (issues - self.lookback).clip(0)[:, None, None]).any():
+            quantiles = np.where(
+                silent[:, None, ..., None], forecast_newcomers(panel, issues, self.arrays)[1], quantiles
+            )
         return mean_of(quantiles), quantiles

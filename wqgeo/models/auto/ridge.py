@@ -25,7 +25,7 @@ def fit_ridge(
         errors = np.where(known, outcomes - forecast, 0)
         if robust:
             size = np.abs(errors).sum(0) / (known.sum(0) + 1e-6) + 1e-6
-            weights = known.mean(1) * calm / (0.3 + (np.abs(errors) / size).sum(1) / known.sum(1))
+            weights = known.mean(1) * calm / (0.3 + (np.abs(errors) / size).sum(1) / known.sum(1).clip(1))
             errors = errors.clip(-4 * size, 4 * size)
         goals, roots = (
             (forecast + errors).astype(np.float32),

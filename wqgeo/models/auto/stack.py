@@ -22,7 +22,7 @@ BLENDED_VALUES = 60_000
 
 
 def _linear_inputs(features: Features) -> np.ndarray:
-    return with_constant(joined(features.signals, features.recent))
+    return with_constant(joined(features.signals, *features.lags.values()))
 
 
 def _network_inputs(features: Features, linear: np.ndarray, anomaly: np.ndarray, withheld: Collection[str]) -> Inputs:

@@ -92,6 +92,13 @@ def _felt(rain: np.ndarray) -> np.ndarray:
     return np.log2(1 + rain)
 
 
+def rain_lags(rain: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Departures from the mean rain, in groups of steps that begin at the `edges`, for a linear model."""
+    edges = np.unique(edges.astype(int))
+    tamed = np.nan_to_num(2 * np.arcsinh(rain / 6) - 0.25)
+    return np.add.reduceat(tamed, edges, axis=1) / np.sqrt(np.diff(edges, append=rain.shape[1]), dtype=np.float32)
+
+
 class RainResponse:
     """Rain as rivers feel it: delayed and spread out, at four speeds."""
 

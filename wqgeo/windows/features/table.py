@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wqgeo.core.steps import DAY, YEAR
-from wqgeo.windows.features.drivers import MOVEMENT_SPANS, RainResponse, movement, neighbour_signals
+from wqgeo.windows.features.drivers import MOVEMENT_SPANS, RainResponse, movement, neighbour_signals, rain_lags
 from wqgeo.windows.features.own import Lengths, own_past
 from wqgeo.windows.features.seasons import look_up
 from wqgeo.windows.features.series import Series, Windows
@@ -28,12 +28,12 @@ class Features:
     stations: np.ndarray
     last: np.ndarray
     unit: np.ndarray
-    recent: np.ndarray  # the newest steps
     anomalies: np.ndarray  # z-scores less the usual ones, averaged more coarsely further back
     usual: np.ndarray  # (window, lead) z-scores
     ranges: np.ndarray
     clock: np.ndarray  # (window, lead, feature)
     signals: Columns  # by group: (window, feature)
+    lags: Columns  # single steps, which are too many for any but a linear model
     state: Columns
     paths: Columns  # by group: (window, lead, feature)
 
@@ -41,7 +41,7 @@ class Features:
         def blanked(columns: Columns) -> Columns:
             return {group: values * (group not in groups) for group, values in columns.items()}
 
-        return replace(self, signals=blanked(self.signals), state=blanked(self.state), paths=blanked(self.paths))
+        return replace(self, **{name: blanked(part) for name, part in vars(self).items() if isinstance(part, dict)})
 
     def part(self, rows: np.ndarray) -> "Features":
         def cut(value: Any) -> Any:
@@ -97,7 +97,7 @@ class FeatureMaker:
         )
 
     def _rain(self, windows: Windows, coming: np.ndarray | None, unit: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Its signals, state and paths. Rain that is unknown counts as the mean, and its features as zero."""
+        """Its signals, lags, state and paths. Rain that is unknown counts as the mean, and its features as zero."""
         mean = self.fitted["mean_rain"][windows.stations, None]
         shape = (len(unit), self.response.length)
         past = self.rain.history(windows, shape[1]).clip(0) / mean if self.rain else np.full(shape, np.nan, np.float32)
@@ -105,12 +105,19 @@ class FeatureMaker:
         ahead = None if coming is None else np.nan_to_num(coming.clip(0) / mean, nan=1)
         now, change, added = self.response(np.nan_to_num(past, nan=1), ahead)
         state, paths = [(now - 1) * known], [change * known[..., None]]
+        lags = [rain_lags(past[:, ::-1], np.geomspace(1, shape[1] / 3, 16) - 1)]
         if coming is not None and added is not None:
             foreseen = 1 - np.isnan(coming).mean(1, keepdims=True, dtype=np.float32)
             state.append(foreseen)
+            lags.append(rain_lags(coming.clip(0) / mean, np.linspace(0, coming.shape[1], 24, endpoint=False)))
             paths.append(added * (foreseen > 0)[..., None])
         size = RAIN_EFFECT / unit
-        return state[0] * size, np.concatenate(state, 1), np.concatenate(paths, -1) * size[..., None]
+        return (
+            state[0] * size,
+            np.concatenate(lags, 1) * size,
+            np.concatenate(state, 1),
+            np.concatenate(paths, -1) * size[..., None],
+        )
 
     def __call__(self, windows: Windows, coming: np.ndarray | None = None) -> Features:
         lengths, axis, issues = self.lengths, self.panel.axis, windows.issues[:, None]
@@ -133,19 +140,20 @@ class FeatureMaker:
             signals[STATIONS] = neighbour_signals(self.target, windows, self.fitted, lengths.short)
         if self.others:
             signals[VARIABLES] = np.concatenate([movement(other, windows, lengths.short) for other in self.others], 1)
-        if self.rain or coming is not None:
-            signals[RAIN], state[RAIN], paths[RAIN] = self._rain(windows, coming, own.unit)
         recent = own.filled[:, -(min(LINEAR_DAYS * lengths.day, 400) if lengths.day > 1 else 6) :]
+        lags = {OWN: (recent - own.last) / own.unit}
+        if self.rain or coming is not None:
+            signals[RAIN], lags[RAIN], state[RAIN], paths[RAIN] = self._rain(windows, coming, own.unit)
         return Features(
             windows.stations,
             own.last,
             own.unit,
-            (recent - own.last) / own.unit,
             _coarsened(own.filled[:, -back:] - usual, lengths.day),
             ahead,
             own.ranges,
             self._clock(windows),
             signals,
+            lags,
             state,
             paths,
         )
