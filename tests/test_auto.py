@@ -227,3 +227,17 @@ def test_the_explanation_adds_up_and_names_the_rain(tmp_path):
     sag = table.xs(4, level="lead").mean()
     assert sag.rain < -1
     assert sag[["season", "other_stations", "other_variables"]].abs().max() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("step", "horizon", "rows"),
+    [(7 * DAY, 1, 60), (7 * DAY, 30, 400), (12 * HOUR, 2, 200), (5 * HOUR, 7, 200), (600, 6, 300)],
+)
+def test_odd_steps_short_records_and_flat_or_late_stations(step, horizon, rows):
+    values = np.stack([WANDERING[0, :rows], np.full(rows, 3.0), WANDERING[1, :rows], WANDERING[2, :rows]], 1)
+    values[: rows * 3 // 4, 2], values[rows // 4 :, 3] = np.nan, np.nan
+    panel = panel_of(values, step=step)
+    model, issues = fitted(panel, horizon, effort=0.2)
+    forecast = model.predict(panel, issues, calibrate=True)
+    assert (np.isfinite(forecast.x).all(), set(forecast.method.values)) == (True, {"auto"})
+    assert abs(forecast.x_mean.sel(station="S1") - 3).max() < 0.3

@@ -78,7 +78,7 @@ def test_shipped_pipelines_are_valid_in_place_and_when_copied(tmp_path, command,
     assert load_pipeline(shipped := PACKAGE.parent / "pipelines" / f"{name}.yaml").name == name
     assert command("init", tmp_path / "new", "--from", name)[0] == 0
     stations = load_pipeline(tmp_path / "new" / "pipeline.yaml").stations
-    assert (stations is not None and stations.path.exists()) == ("../stations" in shipped.read_text(encoding="utf-8"))
+    assert stations.path.exists() if stations else "../stations" not in shipped.read_text(encoding="utf-8")
 
 
 def test_init_never_overwrites(tmp_path, command):

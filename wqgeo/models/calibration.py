@@ -21,7 +21,8 @@ def check_rows(first: int, issues: np.ndarray, horizon: int) -> np.ndarray:
     """The issue rows of the past forecasts that these need. They count from `first`, where fitting ended."""
     spacing = _spacing(horizon)
     numbers = np.unique(((issues - first - 1) // spacing)[:, None] - np.arange(CHECKS))
-    return first + spacing * numbers[numbers >= 0]
+    rows = first + spacing * numbers[numbers >= 0]
+    return rows[rows > 0]
 
 
 def widenings(panel: Panel, issues: np.ndarray, checks: np.ndarray, checked: np.ndarray) -> np.ndarray:
