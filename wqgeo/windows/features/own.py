@@ -24,7 +24,7 @@ class Lengths:
     @classmethod
     def of(cls, step: int, horizon: int, lookback: int | None) -> "Lengths":
         day = DAY // step if DAY % step == 0 else 1
-        usual = min(max(50 * day, 256), max(8 * day, 1200))
+        usual = min(max(50 * day, 4 * horizon, 256), max(8 * day, 1200))
         return cls(day, horizon, ceil(max(lookback or usual, 4 * day, 16) / day) * day)
 
     @property
