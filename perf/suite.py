@@ -55,11 +55,13 @@ def write_pipeline(root: Path, task: str, folder: Path) -> dict:
     """Write the task's pipeline file, and return the task."""
     details = json.loads((root / "suite/tasks.json").read_text())[task]
     extras = rain_settings(root / "data", task)
+    last = pd.read_csv(root / f"suite/{task}.csv").time.iloc[-1]  # the last rows may be empty
+    end = (pd.Timestamp(last) + pd.Timedelta(details["step"])).isoformat()
     pipeline = {
         "name": task,
         "observations": [{"path": str(root / f"suite/{task}.csv"), "variable": details["variable"]}],
         "quality": "off",
-        "cube": {"steps": [details["step"]], "bounds": extras.pop("bounds", None)},
+        "cube": {"steps": [details["step"]], "end": end, "bounds": extras.pop("bounds", None)},
         "forecast": {"targets": [details["variable"]], "horizon": details["horizon"]},
     }
     (folder / "pipeline.yaml").write_text(yaml.safe_dump(pipeline | extras))

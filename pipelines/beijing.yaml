@@ -38,5 +38,7 @@ forecast:
   horizon: 3D
   model: xfmnet
 
+standard: {name: gb3838, lakes: huairoushuiku}   # by oxygen alone here
+
 alerts:
   - {variable: dissolved_oxygen, below: 5, within: 48h, probability: 0.3}

@@ -3,8 +3,7 @@ name: demo
 simulated: true              # labels the cube, the models, the forecasts and the report
 timezone: Europe/Berlin      # where days begin, and how times are shown
 stations: stations.csv
-catchments: catchments.gpkg
-links: {simulated_north: simulated_town, simulated_south: simulated_town, simulated_town: simulated_outlet}
+catchments: catchments.gpkg  # nested, which also says which station flows to which
 
 observations:
   - path: "sondes/{station}.csv"
@@ -35,6 +34,8 @@ forecast:
   horizon: 2D
   lookback: 4D
   model: {name: xfmnet, epochs: 5}
+
+standard: gb3838             # water classes, here by oxygen alone
 
 alerts:
   - {variable: dissolved_oxygen, below: 5, within: 48h, probability: 0.3}

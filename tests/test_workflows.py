@@ -92,7 +92,6 @@ def test_the_forecast_folder(study):
     layers = {name: gpd.read_file(latest / "forecast.gpkg", layer=name) for name in ("stations", "forecast", "alerts")}
     assert [len(layer) for layer in layers.values()] == [3, 18, 1]
     assert (layers["alerts"].geometry[0].coords[0], layers["alerts"].crs.to_epsg()) == ((10.45, 50.55), 4326)
-    assert (latest / "report.html").read_text(encoding="utf-8").count("<img") == 4
 
 
 def test_names_stay_text_and_positions_are_optional(study):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from wqgeo.workflows.forecast import forecast, run
     from wqgeo.workflows.init import init
     from wqgeo.workflows.map import map
+    from wqgeo.workflows.plots import plot_forecast, plot_map, plot_record
     from wqgeo.workflows.train import train
 
 __all__ = [
@@ -34,6 +35,9 @@ __all__ = [
     "init",
     "map",
     "open_cube",
+    "plot_forecast",
+    "plot_map",
+    "plot_record",
     "run",
     "train",
 ]
@@ -43,6 +47,7 @@ _ELSEWHERE = {
     "WqgeoError": "core.errors",
     "open_cube": "cube.store",
     "run": "workflows.forecast",
+    **dict.fromkeys(("plot_forecast", "plot_map", "plot_record"), "workflows.plots"),
 }
 
 

@@ -1,6 +1,7 @@
 """The sections that describe input files."""
 
 import re
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -205,11 +206,43 @@ class Catchments(Section):
     layer: str | None = None
     variable: str | None = None
     labels: dict[str, Several[int]] = Field(default_factory=dict)
+    dem: File | None = None
+    flow_direction: File | None = None
+    snap_m: float = Field(500, gt=0)  # how far a station may be from its stream
+    stream_km2: float = Field(1, gt=0)  # the least that a stream drains
     radius_km: float = Field(25, gt=0, le=2000)
+
+    @model_validator(mode="after")
+    def _one_file(self) -> Self:
+        if sum(map(bool, (self.path, self.dem, self.flow_direction))) > 1:
+            raise ValueError("give only one of `path`, `dem` and `flow_direction`.")
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        return self.path or self.dem or self.flow_direction
 
     @classmethod
     def from_text(cls, text: str) -> Any:
         return {"path": text}
+
+
+class Standard(TableOptions):
+    """The limits of the water classes: China's, or a table of the user's."""
+
+    name: Literal["gb3838"] | None = None
+    path: File | None = None
+    lakes: Several[str] = Field(default_factory=list)  # ids, or patterns for ids and names
+
+    @classmethod
+    def from_text(cls, text: str) -> Any:
+        return {"name": "gb3838"} if re.fullmatch(r"gb\W?3838(\W?2002)?", text, re.IGNORECASE) else {"path": text}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.name) == bool(self.path):
+            raise ValueError("give `name: gb3838`, or the `path` of a table.")
+        return self
 
 
 class Limits(Section):

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from wqgeo.config.fields import Length, LengthText, Name, Section, Several, Span, Time, Zone
-from wqgeo.config.inputs import Catchments, Grid, Limits, Observations, Stations
+from wqgeo.config.inputs import Catchments, Grid, Limits, Observations, Standard, Stations
 from wqgeo.config.models import Benchmark, ModelChoice, Seed
 from wqgeo.core.errors import WqgeoError, listing, suggestion
 from wqgeo.core.steps import format_duration, parse_duration, parse_moment, parse_zone
@@ -88,6 +88,7 @@ class Alert(Section):
     above: float | None = None
     within: Span | None = None
     probability: float = Field(0.5, gt=0, le=1)
+    stations: Several[str] = Field(default_factory=list)  # ids, or patterns for ids and names; by default all
 
     @model_validator(mode="after")
     def _one_limit(self) -> Self:
@@ -109,6 +110,7 @@ class Pipeline(Section):
     cube: Cube
     forecast: Forecast | None = None
     benchmark: Benchmark = Benchmark()
+    standard: Standard | None = None
     alerts: Several[Alert] = Field(default_factory=list)
 
     @field_validator("quality", mode="before")

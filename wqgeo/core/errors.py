@@ -17,6 +17,7 @@ class WqgeoError(Exception):
     def __init__(self, message: str, code: str = "bad_input", stations: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.code, self.stations = code, tuple(stations)  # what `check` reports it as, and whom it concerns
+        self.places: list[object] = []  # the files and keys in front of the message, innermost first
 
 
 class StaleDataError(WqgeoError):
@@ -46,6 +47,7 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except WqgeoError as error:
+        error.places.append(place)
         error.args = (f"{place}: {error}",)
         raise
 

@@ -42,6 +42,7 @@ class Inputs:
     catchments: dict[str, Catchment]
     frames: dict[str, Frames]
     axes: Axes
+    listed: frozenset[str] = frozenset()  # the catalogue's ids
 
     @property
     def stations(self) -> list[Station]:
@@ -49,8 +50,10 @@ class Inputs:
         return [by_id[identifier] for identifier in sorted(by_id)]
 
 
-def find_inputs(pipeline: Pipeline, locator: Locator, findings: Findings, issue_time: int | None = None) -> Inputs:
-    """With `issue_time`, the cube also covers the frames between the last reading and that time."""
+def find_inputs(
+    pipeline: Pipeline, locator: Locator, findings: Findings, issue_time: int | None = None, kept: Sequence[str] = ()
+) -> Inputs:
+    """With `issue_time`, the cube covers the frames up to then. It has the `kept` stations even without readings."""
     zone, section = pipeline.zone, pipeline.cube
     catalogue, sources = Catalogue(), []
     with findings.attempt():
@@ -62,12 +65,14 @@ def find_inputs(pipeline: Pipeline, locator: Locator, findings: Findings, issue_
     files = stage_readings(sources, zone, locator.cache / "readings", findings)
     start, end = readings_span(files, section, zone)
     positions = {station: position for file in reversed(files) for station, position in file.positions.items()}
-    resolved = catalogue.resolve({station for file in files for station in file.stations}, positions)
-    inputs = Inputs(pipeline, files, resolved, {}, {}, time_axes(section, zone, start, end))
+    resolved = catalogue.resolve({station for file in files for station in file.stations} | set(kept), positions)
+    inputs = Inputs(
+        pipeline, files, resolved, {}, {}, time_axes(section, zone, start, end), frozenset(catalogue.stations)
+    )
 
-    if pipeline.grids:
+    if pipeline.grids or pipeline.catchments.file:
         with findings.attempt():
-            inputs.catchments.update(read_catchments(pipeline.catchments, inputs.stations))
+            inputs.catchments.update(read_catchments(pipeline.catchments, inputs.stations, locator.cache))
     wanted_end = end if section.end else max(end, issue_time or end)
     # `precipitation` comes first, so that its dimensions are plain y and x.
     for name in sorted(pipeline.grids, key=lambda name: name != "precipitation"):

@@ -10,6 +10,7 @@ import xarray as xr
 
 from wqgeo.core.forecasts import QUANTILES, append_forecast, write_forecast
 from wqgeo.core.progress import progress
+from wqgeo.evaluation.alerts import Verification
 from wqgeo.evaluation.scores import ScoreSheet
 from wqgeo.evaluation.skill import time_blocks
 from wqgeo.models.base import Forecaster
@@ -39,8 +40,10 @@ class Replay:
     calibrate: bool
     labels: Mapping[str, Any]  # the files' extra ``coords`` and ``attrs``
 
-    def __call__(self, model: Forecaster, panel: Panel, path: Path | None = None) -> tuple[ScoreSheet, np.ndarray]:
-        """Forecast from each, into a NetCDF file if there is a `path`.
+    def __call__(
+        self, model: Forecaster, panel: Panel, path: Path | None = None, alerts: Verification | None = None
+    ) -> tuple[ScoreSheet, np.ndarray]:
+        """Forecast from each, into a NetCDF file if there is a `path`, and tell `alerts` of each.
 
         Returns the scores, and the standardised CRPS summed as ``(time block, target, lead, station)``.
         """
@@ -53,5 +56,7 @@ class Replay:
                 (append_forecast if done else write_forecast)(labelled, path)
             errors = np.stack([terms.crps for terms in sheet.add(forecast, observed)], 1) / sheet.deviations.T[:, None]
             np.add.at(sums, blocks[done : done + len(errors)], errors)
+            if alerts:
+                alerts.add(forecast, self.issues[done : done + len(errors)], observed)
             done += len(errors)
         return sheet, sums

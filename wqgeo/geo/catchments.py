@@ -1,23 +1,26 @@
-"""The area that drains to each station: a polygon, cells of a label raster, or a circle."""
+"""The area that drains to each station: a polygon, cells of a label raster, traced on terrain, or a circle."""
 
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyproj
 import shapely
 
 from wqgeo.config.inputs import Catchments
+from wqgeo.core.cache import cached_json
 from wqgeo.core.errors import WqgeoError, listing, located, reading
+from wqgeo.core.fingerprints import file_signature, fingerprint
 from wqgeo.core.progress import log
+from wqgeo.core.version import builder_digest
 from wqgeo.geo.stations import Station, id_column, match_ids
-from wqgeo.geo.vectors import read_vectors
+from wqgeo.geo.vectors import LONGITUDE_LATITUDE, read_vectors, reprojected
 from wqgeo.sources.grids.cells import near
 from wqgeo.sources.grids.formats import NETCDF_SUFFIXES, Selection, grid_format
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".asc", ".zarr", *NETCDF_SUFFIXES)
-LONGITUDE_LATITUDE = "EPSG:4326"
 CIRCLE_POINTS = 180
 
 
@@ -25,11 +28,6 @@ CIRCLE_POINTS = 180
 class Catchment:
     shape: shapely.Geometry  # in longitude and latitude
     is_circle: bool = False
-
-
-def reprojected(shapes: np.ndarray, source: object, target: object) -> np.ndarray:
-    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
-    return shapely.transform(shapes, transformer.transform, interleaved=False)
 
 
 def circle(lon: float, lat: float, radius_km: float) -> shapely.Polygon:
@@ -80,13 +78,34 @@ def _from_labels(section: Catchments, stations: Sequence[Station]) -> dict[str, 
     return found
 
 
-def read_catchments(section: Catchments, stations: Sequence[Station]) -> dict[str, Catchment]:
+def _from_terrain(section: Catchments, stations: Sequence[Station], cache: Path) -> dict[str, shapely.Geometry]:
+    assert section.file is not None
+    settings = fingerprint(builder_digest(), file_signature(section.file), section.model_dump(), stations)
+    with cached_json(cache / "catchments.json", settings) as known:
+        if not known:
+            from wqgeo.geo.delineation import delineate
+
+            shapes, cut = delineate(section, stations)
+            known |= {station: shape.wkb_hex for station, shape in shapes.items()}
+            if cut:
+                log.warning(
+                    "The catchment of %s meets the edge of %s, and may be cut short", listing(cut), section.file
+                )
+        return {station: shapely.from_wkb(text) for station, text in known.items()}
+
+
+def read_catchments(section: Catchments, stations: Sequence[Station], cache: Path) -> dict[str, Catchment]:
     """Each station's catchment, by id. A station with neither an outline nor a position has none."""
     catchments = {}
-    if path := section.path:
+    if path := section.file:
         if not path.exists():
             raise WqgeoError(f"catchments: {path} does not exist. Correct the path, or remove the key.")
-        shapes = _from_labels(section, stations) if path.suffix.lower() in RASTER_SUFFIXES else _from_polygons(section)
+        if not section.path:
+            shapes = _from_terrain(section, stations, cache)
+        elif path.suffix.lower() in RASTER_SUFFIXES:
+            shapes = _from_labels(section, stations)
+        else:
+            shapes = _from_polygons(section)
         matches = match_ids([station.id for station in stations], shapes)
         if not matches:
             raise WqgeoError(

@@ -1,5 +1,6 @@
 """The station catalogue, and matching its ids to those in other files."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +11,7 @@ import polars as pl
 import shapely
 
 from wqgeo.config.inputs import Stations
-from wqgeo.core.errors import WqgeoError, located, reading
+from wqgeo.core.errors import WqgeoError, located, reading, suggestion
 from wqgeo.geo.vectors import read_vectors
 from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.formats import container_of, read_tables
@@ -51,6 +52,22 @@ def match_ids(identifiers: Iterable[str], known: Iterable[str]) -> dict[str, str
         if identifier in found or len(found) == 1:
             matches[identifier] = identifier if identifier in found else found[0]
     return matches
+
+
+def chosen_stations(wanted: Iterable[str], ids: Iterable[str], names: Iterable[str]) -> np.ndarray:
+    """Which stations the user means by some ids, or by patterns with `*` for ids and names."""
+    ids, names = list(ids), list(names)
+    chosen = np.zeros(len(ids), bool)
+    for text in wanted:
+        pattern, exact = (
+            re.compile(".*".join(map(re.escape, _spelling(text).split("*")))),
+            match_ids([text], ids).get(text),
+        )
+        fits = [any(pattern.fullmatch(_spelling(word)) for word in pair) for pair in zip(ids, names, strict=True)]
+        if not (exact or any(fits)):
+            raise WqgeoError(f"'{text}' matches no station. {suggestion(text, ids)}")
+        chosen |= np.array([identifier == exact for identifier in ids] if exact else fits)
+    return chosen
 
 
 @dataclass(frozen=True)

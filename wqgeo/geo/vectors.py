@@ -4,9 +4,18 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyproj
+import shapely
 
 from wqgeo.core.errors import WqgeoError, listing, reading
 from wqgeo.sources.tables.table import LINE, Table
+
+LONGITUDE_LATITUDE = "EPSG:4326"
+
+
+def reprojected(shapes: np.ndarray, source: object, target: object) -> np.ndarray:
+    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
+    return shapely.transform(shapes, transformer.transform, interleaved=False)
 
 
 def read_vectors(path: Path, layer: str | None) -> tuple[Table, np.ndarray]:

@@ -9,8 +9,9 @@ import shapely
 from scipy import sparse
 
 from wqgeo.core.errors import WqgeoError, listing
-from wqgeo.geo.catchments import LONGITUDE_LATITUDE, Catchment, reprojected
+from wqgeo.geo.catchments import Catchment
 from wqgeo.geo.stations import Station
+from wqgeo.geo.vectors import LONGITUDE_LATITUDE, reprojected
 from wqgeo.sources.grids.cells import Box, Cells, near
 
 MARGIN_KM = 25  # of context around the catchments, for the image encoder

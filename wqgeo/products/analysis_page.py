@@ -17,6 +17,7 @@ from wqgeo.evaluation import cycles
 from wqgeo.evaluation.distributions import embed_windows, little_test, shift, summary
 from wqgeo.products import analysis_plots as plots
 from wqgeo.products.pages import image_address, render_page
+from wqgeo.products.plots import plot_stations
 from wqgeo.products.tables import station_table
 from wqgeo.windows.panel import Panel
 from wqgeo.windows.rain import RAIN_SERIES
@@ -150,6 +151,6 @@ def write_analysis_page(path: Path, cube: xr.Dataset, analysis: Analysis, zone: 
         f"{panel.describe(0, rows.validation)}. Test rows: {panel.describe(rows.test, rows.end)}."
     )
     shown = {title: [_shown(part) for part in parts] for title, parts in chapters.items()}
-    render_page(
-        "analysis.html.jinja", path, cube, station_table(cube), {}, zone, chapters=shown, extent=extent, note=note
-    )
+    stations = station_table(cube)
+    picture = image_address(plot_stations(stations, {})) if stations["lon"].notna().any() else None
+    render_page("analysis.html.jinja", path, cube.attrs, zone, chapters=shown, extent=extent, note=note, map=picture)

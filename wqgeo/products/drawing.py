@@ -14,6 +14,12 @@ from matplotlib.figure import Figure
 BLUE, VERMILION, GREY, INK = "#0072b2", "#d55e00", "#8a8a8a", "#222222"
 COLOURS = (BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
 MARKERS = "os^Dv"
+# Each status's colour, and its shape in matplotlib and in QGIS, which says the same again.
+STATUS_STYLES = {
+    "alert": (VERMILION, "^", "triangle"),
+    "clear": (BLUE, "o", "circle"),
+    "no_data": (GREY, "X", "diamond"),
+}
 
 
 @contextmanager

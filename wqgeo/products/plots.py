@@ -11,18 +11,17 @@ from matplotlib import dates
 from matplotlib.figure import Figure
 
 from wqgeo.core.forecasts import HIGH, LOW, MEDIAN
+from wqgeo.core.steps import DAY
 from wqgeo.core.variables import describe
 from wqgeo.geo.catchments import Catchment
-from wqgeo.products.drawing import BLUE, GREY, INK, VERMILION
+from wqgeo.products.drawing import BLUE, GREY, INK, STATUS_STYLES, VERMILION, panels
+from wqgeo.products.pages import shown_unit
 
-# The shapes say again what the colours do.
-STATUS_STYLES = {
-    "alert": (VERMILION, "^"),
-    "clear": (BLUE, "o"),
-    "no_data": (GREY, "X"),
-    "station": (BLUE, "o"),
-}
 MAX_LABELS = 40
+
+
+def _with_unit(label: str, unit: str | None) -> str:
+    return f"{label} ({shown_unit(unit)})" if shown_unit(unit) else label
 
 
 def plot_stations(stations: pd.DataFrame, catchments: Mapping[str, Catchment]) -> Figure:
@@ -41,8 +40,8 @@ def plot_stations(stations: pd.DataFrame, catchments: Mapping[str, Catchment]) -
                 linewidth=0.8,
             )
     few = len(placed) <= MAX_LABELS
-    for status, group in placed.groupby(placed.get("status", np.full(len(placed), "station"))):
-        colour, marker = STATUS_STYLES[status]
+    for status, group in placed.groupby(placed.get("status", np.full(len(placed), "clear"))):
+        colour, marker, _ = STATUS_STYLES[status]
         label = status.replace("_", " ")
         axes.scatter(
             group["lon"],
@@ -68,14 +67,18 @@ def plot_stations(stations: pd.DataFrame, catchments: Mapping[str, Catchment]) -
 
 
 def plot_forecast(
-    forecast: xr.Dataset, target: str, history: pd.Series, limits: Sequence[float], zone: tzinfo
+    forecast: xr.Dataset, target: str, history: pd.Series, rain: pd.Series | None, limits: Sequence[float], zone: tzinfo
 ) -> Figure:
     """One station's recent values, then its median forecast with the 10–90% and 2.5–97.5% bands.
 
     `forecast` holds one issue time and one station, and `history` is indexed by UTC time.
     """
-    figure = Figure(figsize=(5.4, 2.7))
-    axes = figure.subplots(gridspec_kw={"left": 0.12, "right": 0.98, "top": 0.96, "bottom": 0.18})
+    figure = Figure(figsize=(7, 3.5), layout="constrained")
+    axes = figure.subplots()
+    if rain is not None:
+        above = axes.twinx()
+        above.bar(rain.index, rain.to_numpy(), np.diff(rain.index[:2])[0], align="edge", color="#02818a")
+        above.set(ylim=(4 * np.fmax(rain.max(), 5), 0), ylabel="Rain (mm)")
     times, quantiles = forecast["valid_time"].to_numpy(), forecast[target].to_numpy()
     axes.plot(history.index, history.to_numpy(), ".-", color=INK, linewidth=1, markersize=3)
     for low, high, alpha in ((0, -1, 0.12), (LOW, HIGH, 0.22)):
@@ -86,7 +89,23 @@ def plot_forecast(
         axes.axhline(limit, color=VERMILION, linestyle="--", linewidth=1)
     locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)
     axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, zone))
-    axes.set_ylabel(forecast[target].attrs.get("units", describe(target).label), parse_math=False)
+    axes.set_ylabel(_with_unit(describe(target).label, forecast[target].attrs.get("units")))
+    axes.set_title(forecast["station_name"].item(), loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=9)
+    return figure
+
+
+def plot_record(record: pd.DataFrame, units: Mapping[str, str], step: int) -> Figure:
+    """The mean absolute error by time ahead, for each target of an `issued_record`."""
+    targets = list(record["target"].unique())
+    figure, cells = panels([describe(target).label for target in targets], 2, (5.2, 2.8))
+    lines = {"model": ("The forecasts", BLUE, "-"), "persistence": ("No change", INK, ":")}
+    lines |= {"seasonal_naive": ("As the day before", GREY, "--")} if step < DAY else {}
+    for axes, target in zip(cells, targets, strict=True):
+        leads = record[record["target"] == target]
+        for column, (label, colour, style) in lines.items():
+            axes.plot(leads["lead"] * step / DAY, leads[column], style, marker=".", color=colour, label=label)
+        axes.set(xlabel="Days ahead", ylabel=_with_unit("Typical error", units[target]), ylim=0)
+    figure.legend(*cells[0].get_legend_handles_labels(), loc="outside upper left", ncols=3, frameon=False)
     return figure

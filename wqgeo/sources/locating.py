@@ -5,6 +5,7 @@ from datetime import tzinfo
 from pathlib import Path
 
 from wqgeo.config.inputs import Grid, Observations, Service
+from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import parse_moment
 from wqgeo.sources.grids.cells import Box
 from wqgeo.sources.paths import SourceFile, find_files
@@ -15,6 +16,12 @@ class Locator:
     cache: Path
     downloads: Path
     zone: tzinfo
+    skipped: frozenset[Path] = frozenset()
+
+    def _files(self, patterns: list[str]) -> list[SourceFile]:
+        if not (files := [file for file in find_files(patterns, self.cache) if file.path not in self.skipped]):
+            raise WqgeoError("none of its files can be read. Repair them.")
+        return files
 
     def _start(self, service: Service, start: int | None) -> int | None:
         return parse_moment(service.start, self.zone) if service.start else start
@@ -29,11 +36,11 @@ class Locator:
             from wqgeo.sources.services.usgs import download_sites
 
             return download_sites(source, self._start(source.usgs, start), end, self.downloads)
-        return source, find_files(source.path, self.cache)
+        return source, self._files(source.path)
 
     def grids(self, grid: Grid, start: int, end: int, box: Box | None) -> list[SourceFile]:
         if grid.erddap:
             from wqgeo.sources.services.griddap import download_grid
 
             return download_grid(grid, (self._start(grid.erddap, start) or start, end), box, self.downloads)
-        return find_files(grid.path, self.cache)
+        return self._files(grid.path)

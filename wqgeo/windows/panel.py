@@ -87,16 +87,16 @@ class Panel:
         return replace(self, stations=tuple(stations), values=values, available=self.available[:, columns])
 
     def narrow(self, variables: Sequence[str], target_count: int) -> "Panel":
-        """These variables, in this order, of which the first are the targets."""
+        """These variables, in this order, of which the first are the targets. One that the panel lacks is all gaps."""
         if (tuple(variables), target_count) == (self.variables, self.target_count):
             return self
-        columns = [self.variables.index(name) for name in variables]
+        columns = np.array([self.variables.index(name) if name in self.variables else -1 for name in variables])
         return replace(
             self,
             variables=tuple(variables),
-            units=tuple(self.units[column] for column in columns),
+            units=tuple(self.units[column] if column >= 0 else None for column in columns),
             target_count=target_count,
-            values=self.values[..., columns],
+            values=np.where(columns >= 0, self.values[..., columns], np.nan),
             available=self.available[..., columns],
         )
 

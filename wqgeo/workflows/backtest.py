@@ -18,6 +18,7 @@ from wqgeo.core.progress import log
 from wqgeo.core.publishing import locked, publishing_file
 from wqgeo.core.spreadsheets import write_csv
 from wqgeo.core.steps import Moment, parse_moment
+from wqgeo.evaluation.alerts import Verification, describe_records
 from wqgeo.evaluation.backtests import Replay
 from wqgeo.evaluation.skill import WITHOUT_RAIN, WITHOUT_RAIN_FORECAST, skill_table, statements
 from wqgeo.models.base import Forecaster
@@ -25,7 +26,7 @@ from wqgeo.models.registry import BASELINES, create_model
 from wqgeo.windows.panel import Panel
 from wqgeo.windows.splits import scored_issues, split_rows, validation_start
 from wqgeo.workflows.build import update_cube
-from wqgeo.workflows.fitting import Fit, load_saved, model_folder, study_model, study_panel
+from wqgeo.workflows.fitting import Fit, load_saved, model_folder, study_model, study_panel, study_rules
 from wqgeo.workflows.study import Location, Study, listed, station_labels
 
 
@@ -101,7 +102,7 @@ def backtest(
     -------
     pandas.DataFrame
         The long table of these models' scores, which is also in ``backtest/scores.csv``.
-        ``attrs["statements"]`` sums up ``backtest/skill.csv`` in words.
+        ``attrs["statements"]`` sums up ``skill.csv`` and ``alerts.csv`` in words.
     """
     study = Study.open(pipeline, out, overrides, cube)
     names = list(dict.fromkeys(listed(models) or [study.forecast.model.name, *BASELINES]))
@@ -127,11 +128,13 @@ def backtest(
     update_cube(study, plan)
     dataset, panel, issues, fits = plan(study.cube)
     calibrate, folder = study.forecast.calibrate, study.out / "backtest"
-    setup = fingerprint(fits[0].identity, issues, task.targets, task.horizon, task.clock.step, calibrate)
+    setup = fingerprint(
+        fits[0].identity, issues, task.targets, task.horizon, task.clock.step, calibrate, study.pipeline.alerts
+    )
     replay = Replay(
         issues, calibrate, {"coords": station_labels(dataset), "attrs": study.attributes | {"setup": setup}}
     )
-    tables, errors, skills = [], {}, []
+    tables, errors, skills, records, rules = [], {}, [], [], study_rules(study, dataset)
     with ExitStack() as pending:  # nothing is replaced unless every model succeeds
         for fit in fits:
             if fit.is_saved(saved := model_folder(study, fit.model)):
@@ -139,7 +142,9 @@ def backtest(
             else:
                 fit.run()
             file = pending.enter_context(publishing_file(folder / f"{fit.model.name}.nc"))
-            sheet, errors[fit.model.name] = replay(fit.model, panel, file)
+            alerts = Verification(rules, panel, study.max_age)
+            sheet, errors[fit.model.name] = replay(fit.model, panel, file, alerts)
+            records.append(alerts.table(fit.model.name))
             tables.append(sheet.table())
         naive = {
             name: errors[name]
@@ -156,12 +161,13 @@ def backtest(
                 table = skill_table(errors[fit.model.name], sums, panel.targets, panel.stations)
                 skills.append(table.assign(model=fit.model.name, reference=reference)[["model", "reference", *table]])
         with locked(folder):
-            for name, parts in (("scores.csv", tables), ("skill.csv", skills)):
+            for name, parts in (("scores.csv", tables), ("skill.csv", skills), ("alerts.csv", records)):
                 rows = pd.concat([*_comparable_rows(folder / name, setup, names), *parts])
                 write_csv(rows, pending.enter_context(publishing_file(folder / name)))
             pending.close()
     scores, skill = pd.concat(tables, ignore_index=True), pd.concat(skills)
-    scores.attrs["statements"] = statements(
-        skill if set(names) <= set(BASELINES) else skill[~skill["model"].isin(BASELINES)]
+    told = [name for name in names if name not in BASELINES] or names
+    scores.attrs["statements"] = statements(skill[skill["model"].isin(told)]) + describe_records(
+        pd.concat(records), told
     )
     return scores

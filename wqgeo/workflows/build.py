@@ -7,6 +7,7 @@ from wqgeo.config.loading import DEFAULT_FILE, Overrides
 from wqgeo.core.cache import cached_json
 from wqgeo.core.errors import listing
 from wqgeo.core.findings import Findings
+from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.progress import log
 from wqgeo.core.publishing import locked
 from wqgeo.core.steps import format_moment
@@ -17,21 +18,38 @@ from wqgeo.cube.store import generation, write_cube
 from wqgeo.workflows.study import Location, Study
 
 
-def update_cube(study: Study, verify: Callable[[Path], object] | None = None, issue_time: int | None = None) -> None:
-    """Bring the cube up to date with the files, and log what the audit warns of. A ready-made cube is left alone.
+def _source_settings(study: Study) -> str:
+    return fingerprint(study.pipeline.model_dump(include={"observations", "grids", "quality", "cube", "timezone"}))
+
+
+def built_before(study: Study) -> bool:
+    """Whether the last complete build had these sources and steps."""
+    with cached_json(study.cache / "built.json", _source_settings(study)) as known:
+        return bool(known)
+
+
+def update_cube(
+    study: Study, verify: Callable[[Path], object] | None = None, issue_time: int | None = None
+) -> list[str]:
+    """Bring the cube up to date with the files, and log and return the audit's warnings. A ready-made one is left.
 
     `verify` may refuse a new cube, which leaves the old one in place. With `issue_time`, rain that
     fell after the last reading is stored too, up to that time.
     """
     if study.ready_cube:
-        return
+        return []
     path, zone = Path(study.cube), study.pipeline.zone
     with locked(path):
-        inputs = find_inputs(study.pipeline, study.locator, Findings(), issue_time)
+        inputs = find_inputs(study.pipeline, study.locator, Findings(), issue_time, study.kept_stations)
         contents = plan_contents(inputs, study.attributes, Findings())
         computed = write_cube(path, contents, verify)
+        if not study.kept_stations:
+            with cached_json(study.cache / "built.json", _source_settings(study)) as built:
+                built["done"] = True
         origins = len({file.origin for file in inputs.files})
-        with cached_json(study.cache / "audit.json", f"{generation(path)} {origins}") as known:
+        with cached_json(
+            study.cache / "audit.json", fingerprint(generation(path), origins, sorted(inputs.listed))
+        ) as known:
             if not known:
                 known["warnings"] = [str(found) for found in audit_cube(inputs, path)[0] if found.severity != "info"]
 
@@ -46,6 +64,7 @@ def update_cube(study: Study, verify: Callable[[Path], object] | None = None, is
     )
     for warning in known["warnings"]:
         log.warning("%s", warning)
+    return known["warnings"]
 
 
 def build(

@@ -16,6 +16,8 @@ from wqgeo.core.progress import log
 from wqgeo.core.publishing import locked, publishing, recover
 from wqgeo.core.steps import Clock, format_moment, parse_duration, standard_offset
 from wqgeo.cube.store import open_cube
+from wqgeo.evaluation.alerts import Rule
+from wqgeo.geo.stations import chosen_stations
 from wqgeo.models.base import Forecaster, Task
 from wqgeo.models.registry import create_model
 from wqgeo.models.storage import differences, read_record
@@ -54,8 +56,25 @@ def study_panel(
     inputs = all_series(cube) if any(model.reads_everything for model in models) else section.inputs
     forecasts = read_weather_forecasts(cube) if any(model.reads_coming_rain for model in models) else None
     with located(study.file):
-        panel = read_panel(cube, path, targets or section.targets, inputs, study.pipeline.links)
+        links = study.links(cube) if any(model.needs_links for model in models) else {}
+        targets = list(dict.fromkeys(targets or section.targets))
+        panel = read_panel(cube, path, targets, [name for name in inputs if name in cube], links)
+    panel = panel.narrow(list(dict.fromkeys([*targets, *inputs])), len(targets))
     return cube, replace(panel, coming_rain=forecasts)
+
+
+def study_rules(study: Study, cube: xr.Dataset) -> list[Rule]:
+    task, labels, rules = (
+        study_task(study),
+        [cube[name].to_numpy().tolist() for name in ("station", "station_name")],
+        [],
+    )
+    for number, alert in enumerate(study.pipeline.alerts):
+        with located(f"{study.file}: alerts.{number}.stations"):
+            rules.append(
+                Rule.of(alert, task.clock.step, task.horizon, chosen_stations(alert.stations or ["*"], *labels))
+            )
+    return rules
 
 
 def data_settings(study: Study, model: Forecaster) -> dict[str, Any]:
@@ -81,7 +100,9 @@ def data_settings(study: Study, model: Forecaster) -> dict[str, Any]:
         "quality": pipeline.model_dump(mode="json", include={"quality"}, exclude_defaults=True).get("quality", {}),
         "split": study.forecast.split.model_dump(mode="json", exclude_defaults=True),
         "start": pipeline.cube.start,
-        "catchments": pipeline.catchments.model_dump(mode="json", exclude_defaults=True) if grids else None,
+        "catchments": pipeline.catchments.model_dump(mode="json", exclude_defaults=True)
+        if grids or model.needs_links
+        else None,
         "bounds": pipeline.cube.bounds if model.needs_frames else None,
         "links": pipeline.links if model.needs_links else None,
         "grids": {

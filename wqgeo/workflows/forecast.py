@@ -1,11 +1,9 @@
 """Issuing a forecast, by hand or as the morning job."""
 
-import re
-import shutil
 import time
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,31 +14,26 @@ from wqgeo.config.loading import DEFAULT_FILE, Overrides
 from wqgeo.core.errors import StaleDataError, WqgeoError, listing, located
 from wqgeo.core.forecasts import QUANTILES, forecast_dataset
 from wqgeo.core.progress import log
-from wqgeo.core.publishing import publishing
 from wqgeo.core.steps import (
-    DAY,
     Moment,
     format_duration,
     format_moment,
     parse_moment,
-    to_datetimes,
     to_instants,
 )
 from wqgeo.cube.extent import MAX_STEPS
 from wqgeo.cube.store import open_cube, time_axis
 from wqgeo.models.base import Forecaster
-from wqgeo.products.files import write_forecast_files
-from wqgeo.products.outlook import Freshness, raised_alerts, with_status
-from wqgeo.products.pages import write_report
+from wqgeo.windows.freshness import Freshness
 from wqgeo.windows.panel import Panel
 from wqgeo.windows.rain import Scenario
 from wqgeo.windows.splits import validation_start
 from wqgeo.workflows.build import update_cube
-from wqgeo.workflows.fitting import Fit, load_saved, model_folder, saved_record, study_model, study_panel
+from wqgeo.workflows.bulletin import Issued, publish
+from wqgeo.workflows.degraded import update_what_works
+from wqgeo.workflows.fitting import Fit, load_saved, model_folder, saved_record, study_model, study_panel, study_rules
 from wqgeo.workflows.scenarios import SCENARIO_MODEL, rain_by_lead, scenario_notes
-from wqgeo.workflows.study import Location, Study, station_labels
-
-HISTORY_HORIZONS = 3  # how much of the past the report shows
+from wqgeo.workflows.study import Location, Study
 
 
 @dataclass(frozen=True)
@@ -50,10 +43,6 @@ class _Plan:
     freshness: Freshness
     folder: Path | None = None  # of the model; none is needed if every station is stale
     fit: Fit | None = None
-
-
-def _max_age(study: Study, step: int) -> int:
-    return study.forecast.max_age or max(2 * DAY, 3 * step)
 
 
 def _end_of_readings(study: Study, path: Location) -> int:
@@ -81,11 +70,12 @@ def _choose_model(study: Study, model: Forecaster, panel: Panel) -> tuple[Path, 
 
 def _plan(study: Study, model: Forecaster, instant: int | None, path: Location) -> _Plan:
     cube, whole = study_panel(study, path, model)
+    study_rules(study, cube)
     issue = whole.axis.row(_end_of_readings(study, path) if instant is None else instant)
     if not 0 < issue < len(whole) + MAX_STEPS:
         raise WqgeoError(f"--as-of is before or far beyond the cube, which runs from {whole.describe(0, len(whole))}.")
     panel = whole.as_of(issue)
-    freshness = Freshness.at(panel, issue, _max_age(study, panel.axis.step))
+    freshness = Freshness.at(panel, issue, study.max_age)
     if not freshness.is_fresh.any():
         return _Plan(cube, panel, freshness)
     folder, needs_fit = _choose_model(study, model, panel)
@@ -149,82 +139,38 @@ def _explanation(model: Forecaster, plan: _Plan, forecast: xr.Dataset) -> pd.Dat
     return table[seen & table["mean"].notna()].reset_index()
 
 
-def _publish(
-    study: Study, plan: _Plan, forecast: xr.Dataset, notes: list[str], explanation: pd.DataFrame | None
-) -> Path:
-    pipeline, panel = study.pipeline, plan.panel
-    forecast = forecast.assign_coords(station_labels(plan.cube)).assign_attrs(study.attributes)
-    alerts = raised_alerts(forecast, pipeline.alerts, plan.freshness)
-    forecast = with_status(forecast, alerts, plan.freshness)
-    recent = slice(-max(HISTORY_HORIZONS * forecast.sizes["lead"], 12), None)
-    coordinates = {
-        "time": to_datetimes(panel.axis.starts[recent]),
-        "station": list(panel.stations),
-        "target": list(panel.targets),
-    }
-    history = xr.DataArray(panel.target_values[recent], coordinates, list(coordinates))
-    catchments = study.catchments(plan.cube)
-
-    is_real = "scenario" not in forecast.attrs  # a scenario must never be taken for the latest forecast
-    folder = (
-        study.out
-        / ("forecasts" if is_real else "scenarios")
-        / f"{datetime.fromtimestamp(panel.axis.end, UTC):%Y%m%dT%H%M%SZ}"
-    )
-    if not is_real:
-        folder = folder.with_name(
-            "-".join([folder.name, *re.findall(r"[\w.]+", forecast.attrs["scenario"].lower())])[:120]
-        )
-    with publishing(folder.with_name("latest")) if is_real else nullcontext() as latest, publishing(folder) as staging:
-        write_forecast_files(staging, forecast, alerts, explanation)
-        write_report(
-            staging / "report.html",
-            forecast,
-            history,
-            alerts,
-            pipeline.alerts,
-            catchments,
-            pipeline.zone,
-            notes,
-        )
-        # Copies, not links: a GIS that saves a style into one GeoPackage must not change the other.
-        if latest:
-            shutil.copytree(staging, latest, dirs_exist_ok=True)
-
-    for note in notes:
-        log.warning("%s", note)
-    counts = pd.Series(forecast["status"]).value_counts()
-    summary = ", ".join(f"{count} {status}" for status, count in counts.items())
-    log.info("Forecast from %s; stations: %s", format_moment(panel.axis.end, pipeline.zone), summary)
-    return folder
-
-
-def _issue(study: Study, as_of: Moment | None, scenario: str | None = None) -> tuple[Path, str | None]:
-    """The forecast's folder, and a message if every station was stale."""
+def _issue(
+    study: Study, as_of: Moment | None, scenario: str | None = None, *, tolerant: bool = False
+) -> tuple[Path, str | None]:
+    """The forecast's folder, and a message if every station was stale. A `tolerant` job outlives a failed input."""
     model, zone = study_model(study, SCENARIO_MODEL if scenario else None), study.pipeline.zone
     if model.looks_ahead and not scenario:
         raise WqgeoError(f"{study.file}: {model.name} must be told the coming rain. Use auto, or give --scenario.")
     with located("--as-of"):
         instant = model.task.clock.floor(parse_moment(as_of, zone)) if as_of else None
-    update_cube(study, lambda path: _plan(study, model, instant, path), instant)
-    plan = _plan(study, model, instant, study.cube)
+    verify = partial(_plan, study, model, instant)
+    findings, notes = (
+        update_what_works(study, verify, instant) if tolerant else (update_cube(study, verify, instant), [])
+    )
+    plan = verify(study.cube)
     if scenario:
         with located("--scenario"):
-            rain = Scenario(
-                len(plan.panel), rain_by_lead(scenario, model.task.clock, plan.panel.axis.end, model.task.horizon)
-            )
-        plan = replace(plan, panel=replace(plan.panel, coming_rain=rain))
-    issued, notes = _predict(model, plan, calibrate=study.forecast.calibrate)
-    if scenario:
-        issued, notes = issued.assign_attrs(scenario=scenario), [*scenario_notes(scenario, rain, plan.panel), *notes]
-    folder = _publish(study, plan, issued, notes, _explanation(model, plan, issued))
+            by_lead = rain_by_lead(scenario, model.task.clock, plan.panel.axis.end, model.task.horizon)
+        plan = replace(plan, panel=replace(plan.panel, coming_rain=(rain := Scenario(len(plan.panel), by_lead))))
+        notes = scenario_notes(scenario, rain, plan.panel)
+    forecast, weaknesses = _predict(model, plan, calibrate=study.forecast.calibrate)
+    forecast = forecast.assign_attrs({"scenario": scenario} if scenario else {})
+    explanation = _explanation(model, plan, forecast)
+    folder = publish(
+        study, Issued(plan.cube, plan.panel, plan.freshness, forecast, explanation, notes + weaknesses, findings)
+    )
     if plan.folder:
         return folder, None
     seen = plan.freshness.time[~np.isnat(plan.freshness.time)]
     newest = f"the newest is from {format_moment(to_instants(seen).max(), zone)}" if len(seen) else "there is none"
     return folder, (
         f"every station is stale at {format_moment(plan.panel.axis.end, zone)}: no reading arrived within "
-        f"{format_duration(_max_age(study, plan.panel.axis.step))} (forecast.max_age), and {newest}. All are marked "
+        f"{format_duration(study.max_age)} (forecast.max_age), and {newest}. All are marked "
         "no_data. Add newer readings, or forecast from an earlier time with --as-of."
     )
 
@@ -260,12 +206,14 @@ def run(
 ) -> Path:
     """The morning job: `forecast`, from now by default.
 
+    If these settings have built before, an input that fails is left out, and the report says so.
+
     Raises
     ------
     StaleDataError
         If every station is stale. ``forecasts/latest`` then shows them all as ``no_data``.
     """
-    folder, stale = _issue(Study.open(pipeline, out, overrides, cube), as_of or datetime.now(UTC))
+    folder, stale = _issue(Study.open(pipeline, out, overrides, cube), as_of or datetime.now(UTC), tolerant=True)
     if stale:
         raise StaleDataError(stale)
     return folder

@@ -1,46 +1,47 @@
 """Station layers and a map."""
 
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+import xarray as xr
 
 from wqgeo.config.loading import DEFAULT_FILE, Overrides
-from wqgeo.core.publishing import publishing
-from wqgeo.cube.store import measured_variables, open_cube
-from wqgeo.products.layers import at_stations, catchment_layer, write_geopackage
-from wqgeo.products.pages import write_map_page
-from wqgeo.products.tables import labelled, station_table
+from wqgeo.core.publishing import locked, publishing
+from wqgeo.cube.store import open_cube, time_axis
+from wqgeo.products.files import read_alerts
+from wqgeo.products.layers import write_layers
+from wqgeo.products.outlook import NO_DATA
+from wqgeo.products.report import write_report
+from wqgeo.products.tables import forecast_table
 from wqgeo.workflows.build import update_cube
+from wqgeo.workflows.situation import read_situation
 from wqgeo.workflows.study import Location, Study
+
+NO_FORECAST = pd.DataFrame({"station": pd.Series(dtype="str"), "lead": pd.Series(dtype=int)})
 
 
 def map(pipeline: Location = DEFAULT_FILE, *, out: Location | None = None, overrides: Overrides = ()) -> Path:
-    """Write the stations, with their latest values and coverage, and their catchments. Returns the folder.
+    """Write the network as it stands at the cube's end, with the latest forecast's layers. Returns the folder.
 
     See `wqgeo.build` for the parameters.
     """
     study = Study.open(pipeline, out, overrides)
-    update_cube(study)
-    cube = open_cube(study.cube)
-    variables = measured_variables(cube)
-    stations, catchments = station_table(cube), study.catchments(cube)
-    newest = np.full(len(stations), -1)
-    for name in variables:
-        observed = cube[name].notnull()
-        rows = (observed * np.arange(1, cube.sizes["time"] + 1)[:, None]).max("time").compute() - 1
-        stations[f"{name}_latest"] = cube[name].isel(time=rows).to_numpy()
-        stations[f"{name}_coverage"] = observed.mean("time").to_numpy()
-        newest = np.maximum(newest, rows.to_numpy())
-    stations["last_observed"] = pd.Series(cube["time"].to_numpy()[newest]).where(newest >= 0).dt.tz_localize("UTC")
+    findings = update_cube(study)
+    cube = open_cube(study.cube, study.pipeline.forecast_step, chunks=None)
+    situation = read_situation(study, cube, time_axis(cube).length, 90, findings)
+    rows, alerts, latest = NO_FORECAST, read_alerts(None), study.out / "forecasts" / "latest"
+    if latest.exists():
+        with locked(latest):
+            rows, alerts = forecast_table(xr.load_dataset(latest / "forecast.nc")), read_alerts(latest)
+        stations = situation.stations
+        issued = stations["station"].map(rows.groupby("station")["status"].first()).fillna(stations["status"])
+        situation = replace(
+            situation, stations=stations.assign(status=issued.mask(stations["status"] == NO_DATA, NO_DATA))
+        )
 
     folder = study.out / "map"
     with publishing(folder) as staging:
-        layers = {
-            "stations": at_stations(stations, stations),
-            "catchments": labelled(catchment_layer(catchments), cube),
-        }
-        write_geopackage(layers, staging / "map.gpkg")
-        layers["stations"].to_file(staging / "stations.geojson")
-        write_map_page(staging / "map.html", cube, stations, catchments, study.pipeline.zone, variables)
+        write_layers(staging / "map.gpkg", situation, rows, alerts)
+        write_report(staging / "map.html", situation)
     return folder

@@ -9,7 +9,9 @@ import xarray as xr
 from wqgeo.config.loading import Overrides, find_pipeline, load_pipeline
 from wqgeo.config.pipeline import Forecast, Pipeline
 from wqgeo.core.errors import WqgeoError
+from wqgeo.core.steps import DAY, parse_duration
 from wqgeo.geo.catchments import Catchment, read_catchments
+from wqgeo.geo.links import nested_links
 from wqgeo.geo.stations import Station
 from wqgeo.sources.locating import Locator
 
@@ -37,6 +39,8 @@ class Study:
     file: Path
     out: Path
     ready_cube: str | None = None  # the path or URL of a cube that was built elsewhere
+    skipped: frozenset[Path] = frozenset()  # input files that this build leaves out
+    kept_stations: tuple[str, ...] = ()  # and the stations that must stay in the cube nonetheless
 
     @classmethod
     def open(
@@ -63,7 +67,7 @@ class Study:
 
     @property
     def locator(self) -> Locator:
-        return Locator(self.cache, self.out / "downloads", self.pipeline.zone)
+        return Locator(self.cache, self.out / "downloads", self.pipeline.zone, self.skipped)
 
     @property
     def forecast(self) -> Forecast:
@@ -77,9 +81,23 @@ class Study:
         label = {"simulated": "These data are simulated, not measured."} if self.pipeline.simulated else {}
         return {"title": self.pipeline.name, "timezone": self.pipeline.timezone} | label
 
+    @property
+    def max_age(self) -> int:
+        given = self.pipeline.forecast and self.pipeline.forecast.max_age
+        return given or max(2 * DAY, 3 * parse_duration(self.pipeline.forecast_step))
+
     def catchments(self, cube: xr.Dataset) -> dict[str, Catchment]:
         columns = (cube[name].to_numpy().tolist() for name in STATION_COORDINATES)
-        return read_catchments(self.pipeline.catchments, [Station(*row) for row in zip(*columns, strict=True)])
+        return read_catchments(
+            self.pipeline.catchments, [Station(*row) for row in zip(*columns, strict=True)], self.cache
+        )
+
+    def links(self, cube: xr.Dataset) -> dict[str, list[str]]:
+        """The pipeline's, or else those that its catchments show. A cube built elsewhere may come without that file."""
+        file = self.pipeline.catchments.file
+        if self.pipeline.links or not file or (self.ready_cube and not file.exists()):
+            return self.pipeline.links
+        return nested_links(self.catchments(cube))
 
 
 def station_labels(cube: xr.Dataset) -> dict[str, tuple[str, list[object], dict[str, object]]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -77,9 +77,6 @@ class AutoCore(Forecaster):
     @property
     def _scaler(self) -> Scaler:
         return Scaler(**unprefixed("scaler", self.arrays))
-
-    def suits(self, details: dict[str, Any], panel: Panel) -> bool:
-        return set(details["series"]) <= set(panel.variables)
 
     def _scaled(self, panel: Panel) -> Panel:
         panel = panel.narrow(self.details["series"], panel.target_count)

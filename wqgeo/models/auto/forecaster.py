@@ -70,7 +70,7 @@ class Auto(AutoCore):
 
     def suits(self, details: dict[str, Any], panel: Panel) -> bool:
         saved = zip(self.members, details.get("members", []), strict=True)
-        return super().suits(details, panel) and all(member.suits(state["details"], panel) for member, state in saved)
+        return all(member.suits(state["details"], panel) for member, state in saved)
 
     def require_data(self, panel: Panel, validation: int) -> None:
         super().require_data(panel, validation)

@@ -41,7 +41,8 @@ class Features:
         def blanked(columns: Columns) -> Columns:
             return {group: values * (group not in groups) for group, values in columns.items()}
 
-        return replace(self, **{name: blanked(part) for name, part in vars(self).items() if isinstance(part, dict)})
+        signals, lags, state, paths = map(blanked, (self.signals, self.lags, self.state, self.paths))
+        return replace(self, signals=signals, lags=lags, state=state, paths=paths)
 
     def part(self, rows: np.ndarray) -> "Features":
         def cut(value: Any) -> Any:

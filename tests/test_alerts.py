@@ -1,0 +1,156 @@
+"""Alert states from one morning to the next, their verification, and mornings on which an input fails."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import OXYGEN, RAIN, hours, panel_of, river, river_project, write_geotiff
+
+import wqgeo
+from wqgeo import WqgeoError
+from wqgeo.config.pipeline import Alert
+from wqgeo.core.forecasts import QUANTILES, forecast_dataset
+from wqgeo.evaluation.alerts import Rule, Verification
+
+LOW_OXYGEN = {"variable": "dissolved_oxygen", "below": 5, "within": "1D"}
+
+
+def summary(folder):
+    return json.loads((folder / "alerts.json").read_text(encoding="utf-8"))
+
+
+def statuses(folder):
+    return {row["station"]: row["status"] for row in summary(folder)["stations"]}
+
+
+def test_states_follow_the_previous_forecast_and_a_stale_station_never_clears(project):
+    level = pd.Series(8 + np.random.default_rng(0).normal(0, 0.05, 70), hours(70, step="1D"))
+    sagging = level.copy()
+    sagging.iloc[[50, 51, 54]], sagging.iloc[55:60] = 3, np.nan
+    pd.DataFrame({"North weir": sagging, "South": sagging, "C": level}).rename_axis("date").to_csv(
+        project.folder / "wide.csv"
+    )
+    project.configure(
+        observations=[{"path": "wide.csv", "variable": "dissolved_oxygen"}],
+        cube={"steps": "1D"},
+        forecast={"targets": "dissolved_oxygen", "horizon": 1, "model": "persistence"},
+        alerts=[LOW_OXYGEN | {"stations": ["north*", "C"]}],
+    )
+
+    def morning(row):
+        folder = wqgeo.run(project.folder, as_of=level.index[row])
+        found = [(alert["station"], alert["state"], alert["since"][5:10]) for alert in summary(folder)["alerts"]]
+        return found, statuses(folder)["North weir"]
+
+    assert morning(50) == ([], "clear")
+    assert morning(51) == morning(51) == ([("North weir", "new", "02-21")], "alert")
+    assert morning(52) == ([("North weir", "continuing", "02-21")], "alert")
+    assert morning(53) == ([("North weir", "cleared", "02-21")], "clear")
+    assert morning(54) == ([], "clear")
+    assert morning(55) == ([("North weir", "new", "02-25")], "alert")
+    assert morning(59) == ([("North weir", "continuing", "02-25")], "no_data")
+    assert summary(project.out / "forecasts/latest")["alerts"][0]["probability"] is None
+    assert morning(61) == ([("North weir", "cleared", "02-25")], "clear")
+    assert morning(52) == ([("North weir", "continuing", "02-21")], "alert")
+    with pytest.raises(WqgeoError, match=r"alerts\.0\.stations: 'Nrth weir' matches no station\. Did you mean"):
+        wqgeo.run(project.folder, as_of=level.index[61], overrides={"alerts.0.stations": "Nrth weir"})
+
+
+def test_verification_counts_by_hand():
+    nan = np.nan
+    panel = panel_of([8, 8, 8, 8, 4, 4, 8, 8, 8, nan, nan, nan, 8, 8, 5, 8])
+    issues = np.array([1, 2, 3, 5, 6, 9, 12, 13])
+    sure = np.array([0, 1, 1, 0, 1, 1, 1, 0], bool)  # the forecasts that are far below the limit
+    quantiles = np.where(sure, 1, 9)[:, None, None, None, None] + np.zeros((1, 3, 1, 1, 1)) + QUANTILES / 10
+    forecast = forecast_dataset(
+        quantiles[..., 0], quantiles, issue_times=issues, step=1, stations=["S0"], units={"x": None}
+    )
+    verification = Verification([Rule.of(Alert(variable="x", below=5), 3600, 3, np.array([True]))], panel, 2 * 3600)
+    for rows in (slice(3), slice(3, None)):
+        verification.add(forecast.isel(issue_time=rows), issues[rows], panel.future(issues[rows], 3))
+    row = verification.table("model").iloc[0]
+    assert row[["hits", "misses", "false_alarms", "correct_negatives"]].tolist() == [2, 1, 1, 2]
+    assert row[["brier", "onsets", "onsets_warned", "warning_hours"]].tolist() == pytest.approx([2 / 6, 1, 1, 2])
+
+
+def test_a_backtest_verifies_the_rules(tmp_path, command):
+    project = river_project(tmp_path, "seasonal_naive")
+    project.configure(alerts=[LOW_OXYGEN | {"below": 6, "probability": 0.2}])
+    printed = command("backtest", project.folder, "--models", "seasonal_naive")[1]
+    table = pd.read_csv(project.out / "backtest/alerts.csv", dtype={"station": str}).set_index("station")
+    assert f"{table.hits['all']} hits, {table.misses['all']} misses" in printed
+    oxygen = river()[0].pivot(index="time", columns="station", values="do")["007"].reindex(hours(360, step="4h"))
+    events = sum((oxygen.iloc[row : row + 6] < 6).any() for row in range(288, 355))
+    assert table.hits["007"] + table.misses["007"] == events > 0
+    wqgeo.backtest(project.folder, models="mean")
+    assert set(pd.read_csv(project.out / "backtest/alerts.csv").model) == {"seasonal_naive", "mean"}
+
+
+@pytest.fixture
+def network(tmp_path):
+    """A file for each sonde and for each rain frame, after one good morning."""
+    project = river_project(tmp_path, {"name": "auto", "effort": 0.1}, days=20)
+    readings, rain = river(20)
+    for station, rows in readings.groupby("station"):
+        project.write(f"sondes/{station}.csv", rows.drop(columns="station").to_csv(index=False))
+    for frame in rain.rain:
+        write_geotiff(project.folder / f"rain/{pd.Timestamp(frame.time.item()):%Y%m%d%H}.tif", frame)
+    project.configure(
+        observations=[OXYGEN | {"path": "sondes/{station}.csv"}],
+        grids={"precipitation": RAIN | {"path": "rain/{time:%Y%m%d%H}.tif", "interval": "4h", "units": "mm"}},
+    )
+    assert summary(wqgeo.run(project.folder, as_of="2021-01-20"))["degraded"] == []
+    return project
+
+
+def test_a_garbled_sonde_file_and_a_half_written_frame_do_not_stop_the_morning(network):
+    good = (network.folder / "sondes/B.csv").read_bytes()
+    network.write("sondes/B.csv", good + b"2021-01-21 00:00,\xff\xfe@@,\n")
+    network.write("rain/2021012020.tif", b"II*\0half")
+    saved = (network.out / "models/auto/weights.safetensors").read_bytes()
+    for _ in range(2):
+        folder = wqgeo.run(network.folder, as_of="2021-01-21")
+        assert statuses(folder) == {"007": "clear", "B": "no_data", "河": "clear"}
+        page = (folder / "report.html").read_text(encoding="utf-8")
+        assert ("B.csv" in page, "2021012020.tif" in page, len(summary(folder)["degraded"])) == (True, True, 2)
+    assert (network.out / "models/auto/weights.safetensors").read_bytes() == saved
+    with pytest.raises(WqgeoError, match=r"B\.csv"):
+        wqgeo.build(network.folder)
+    network.write("sondes/B.csv", good)
+    assert statuses(wqgeo.run(network.folder, as_of="2021-01-21"))["B"] == "clear"
+
+
+@pytest.mark.parametrize(("pattern", "note"), [("20210120*", "rain data are late"), ("*", "A source was left out")])
+def test_late_or_absent_rain_is_reported(network, pattern, note):
+    for file in (network.folder / "rain").glob(pattern):
+        file.unlink()
+    folder = wqgeo.run(network.folder, as_of="2021-01-21")
+    assert note in summary(folder)["degraded"][0]
+    assert xr.load_dataset(folder / "forecast.nc").dissolved_oxygen.notnull().all()
+
+
+def test_a_mistake_in_new_settings_is_still_an_error(network):
+    with pytest.raises(WqgeoError, match="no file matches"):
+        wqgeo.run(network.folder, as_of="2021-01-21", overrides={"grids.precipitation.path": "rian/*.tif"})
+
+
+def test_a_service_that_is_down_leaves_the_earlier_downloads(project, server):
+    table = pd.DataFrame({"time": hours(120, step="4h").strftime("%Y-%m-%dT%H:%M:%SZ"), "do": 8 + np.sin(range(120))})
+    info = "Row Type,Variable Name,Attribute Name,Data Type,Value\nvariable,time,,double,\nvariable,do,,double,\n"
+    rows = table.to_csv(index=False).replace("\n", "\nUTC,mg/L\n", 1)
+    server.answer = lambda address: (200, info if "/info/" in address else rows)
+    service = {"server": server.url, "dataset": "buoy", "refresh": "0", "settles_after": "40000D"}
+    project.configure(
+        observations=[{"erddap": service, "variables": {"do": "dissolved_oxygen"}}],
+        cube={"steps": "4h", "start": "2021-01-01", "end": "2021-01-21"},
+        forecast={"targets": "dissolved_oxygen", "horizon": 2, "model": "persistence"},
+    )
+    wqgeo.run(project.folder, as_of="2021-01-20")
+    server.answer = lambda address: (503, "down")
+    folder = wqgeo.run(project.folder, as_of="2021-01-21")
+    assert (statuses(folder), "Earlier downloads were used" in summary(folder)["degraded"][0]) == (
+        {"buoy": "clear"},
+        True,
+    )
