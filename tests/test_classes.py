@@ -43,7 +43,7 @@ def test_missing_indicators_are_counted_and_none_gives_no_class():
     [
         "class,variable,min,max,water\ngood,dissolved_oxygen,8.5,,\ngood,ph,,8,lake\nfair,dissolved_oxygen,6,,\n",
         "Our limits\r\n\r\nClass;Variable;Min;Max;Water\r\ngood;Dissolved Oxygen;8,5;;\r\n"
-        ";pH;;8;Lake\r\n\r\nfair;dissolved_oxygen;6;;\r\n",
+        ";pH;;8;Lake\r\n\r\nGOOD;ph;2;;\r\nfair;dissolved_oxygen;6;;\r\n",
     ],
 )
 def test_a_users_standard(project, text):

@@ -7,7 +7,7 @@ from wqgeo.config.loading import DEFAULT_FILE, Overrides
 from wqgeo.core.cache import cached_json
 from wqgeo.core.errors import listing
 from wqgeo.core.findings import Findings
-from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.fingerprints import file_signature, fingerprint
 from wqgeo.core.progress import log
 from wqgeo.core.publishing import locked
 from wqgeo.core.steps import format_moment
@@ -19,11 +19,14 @@ from wqgeo.workflows.study import Location, Study
 
 
 def _source_settings(study: Study) -> str:
-    return fingerprint(study.pipeline.model_dump(include={"observations", "grids", "quality", "cube", "timezone"}))
+    pipeline = study.pipeline
+    places = [file for file in (pipeline.stations and pipeline.stations.path, pipeline.catchments.file) if file]
+    sections = pipeline.model_dump(exclude={"forecast", "benchmark", "alerts", "standard"})
+    return fingerprint(sections, [file.exists() and file_signature(file) for file in places])
 
 
 def built_before(study: Study) -> bool:
-    """Whether the last complete build had these sources and steps."""
+    """Whether the last complete build had these settings, stations and catchments."""
     with cached_json(study.cache / "built.json", _source_settings(study)) as known:
         return bool(known)
 

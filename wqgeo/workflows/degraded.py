@@ -25,9 +25,10 @@ def _from_cache(source: Observations | Grid) -> Observations | Grid | None:
 def _without_cause(study: Study, error: WqgeoError) -> tuple[Study, str] | None:
     """The study without the file or source that an error is about, and what that means; None if it is about none."""
     pipeline = study.pipeline
-    if files := [place for place in error.places if isinstance(place, Path) and place not in study.skipped]:
-        is_input = files[0] not in (study.file, getattr(pipeline.stations, "path", None), pipeline.catchments.file)
-        return (replace(study, skipped=study.skipped | {files[0]}), "A file was left out") if is_input else None
+    if files := [
+        place for place in error.places if isinstance(place, Path) and place not in (study.file, *study.skipped)
+    ]:
+        return replace(study, skipped=study.skipped | {files[0]}), "A file was left out"
     sources: dict[str, Observations | Grid] = {f"observations.{n}": x for n, x in enumerate(pipeline.observations)}
     sources |= {f"grids.{name}": grid for name, grid in pipeline.grids.items()}
     if (key := next((str(place) for place in error.places if place in sources), None)) is None:
