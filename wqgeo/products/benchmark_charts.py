@@ -25,6 +25,7 @@ def plot_accuracy_against_time(overall: pd.DataFrame, metric: str) -> Figure:
         place = row["seconds"], row[metric]
         axes.scatter(*place, size, style["color"], marker=style["marker"], edgecolors="white", label=f" {row['model']}")
     axes.set(xscale="log", xlabel="Seconds to fit", ylabel=metric_name(metric))
+    axes.xaxis.set(major_formatter="{x:g}", minor_formatter="")
     axes.grid(color="#eeeeee")
     axes.set_axisbelow(True)
     figure.legend(loc="outside right center", frameon=False)
@@ -37,7 +38,7 @@ def _lines(table: pd.DataFrame, by: Sequence[str], x: str, metric: str) -> Figur
     figure, cells = panels([", ".join(map(str, key)) for key, _ in groups])
     handles = {}
     for axes, (_, group) in zip(cells, groups, strict=True):
-        for model, rows in group.sort_values(x).groupby("model", sort=False):
+        for model, rows in group.sort_values(x, kind="stable").groupby("model", sort=False):
             style = line_style(models.index(model))
             [handles[model]] = axes.plot(rows[x], rows[metric], **style, markevery=max(1, len(rows) // 6))
         axes.set(xlabel=f"{x.capitalize()} (steps)", ylabel=metric_name(metric))

@@ -32,8 +32,8 @@ def _text(values: pd.Series, form: str) -> pd.Series:
     return values.map(lambda value: "" if pd.isna(value) else format(value, form)).astype(str)
 
 
-def _figures(values: pd.Series) -> pd.Series:
-    return _text(values, ".3f" if values.abs().median() >= 0.1 else ".5f")
+def _figures(values: pd.Series, like: pd.Series | None = None) -> pd.Series:
+    return _text(values, ".3f" if (values if like is None else like).abs().median() >= 0.1 else ".5f")
 
 
 def _costs(table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -47,7 +47,7 @@ def _costs(table: pd.DataFrame) -> dict[str, pd.Series]:
 def _summary(summary: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     columns = {"Target": summary["target"], "Horizon": summary["horizon"].astype(str), "Model": summary["model"]}
     for metric in metrics:
-        name, spread = metric_name(metric), _text(summary[f"{metric}_sd"], ".2g")
+        name, spread = metric_name(metric), _figures(summary[f"{metric}_sd"], summary[metric])
         columns[name] = _figures(summary[metric]) + spread.where(spread == "", " ± " + spread)
         if f"published_{metric}" in summary:
             columns[f"{name}, published"] = _text(summary[f"published_{metric}"], "g")
@@ -87,7 +87,7 @@ def write_tables(
     notes = [*notes, legend, *([f"Published figures: {'; '.join(sources)}."] if len(sources) else [])]
 
     markdown = [f"# {_markdown(title)}", *map(_markdown, notes)]
-    latex = [r"% Needs \usepackage{booktabs,longtable}", *map(_latex, notes)]
+    latex = [r"% Needs \usepackage{booktabs,longtable}, and a landscape page", *map(_latex, notes)]
     for heading, table in tables.items():
         table = table.loc[:, (table != "").any()]
         markdown += [f"## {heading}", table.map(_markdown).to_markdown(index=False, disable_numparse=True)]
