@@ -1,6 +1,5 @@
 """Scoring models on the past."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -29,6 +28,8 @@ from wqgeo.workflows.build import update_cube
 from wqgeo.workflows.fitting import Fit, load_saved, model_folder, study_model, study_panel, study_rules
 from wqgeo.workflows.study import Location, Study, listed, station_labels
 
+LABELS = ("model", "target", "variable", "station", "lead")  # text, though they may look like numbers
+
 
 def _test_rows(study: Study, panel: Panel, start: int | None) -> tuple[int, int, int]:
     """The rows at which validation begins, the test begins and the test ends."""
@@ -45,10 +46,7 @@ def _comparable_rows(file: Path, setup: str, replaced: Sequence[str]) -> list[pd
     """A table's earlier rows, of other models on the same cube and issue times."""
     if not file.exists():
         return []
-    numbers: dict[str, type] = dict.fromkeys(("value", "skill", "low", "high"), float) | {"n": int}
-    earlier = pd.read_csv(
-        file, dtype=defaultdict(lambda: str, numbers), keep_default_na=False, na_values=dict.fromkeys(numbers, "")
-    )
+    earlier = pd.read_csv(file, dtype=dict.fromkeys(LABELS, str), keep_default_na=False, na_values=[""])
     kept = []
     for name, rows in earlier.groupby("model", sort=False):
         if name not in replaced and (forecasts := file.with_name(f"{name}.nc")).exists():
