@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from wqgeo.config.fields import Length, LengthText, Name, Section, Several, Span, Time, Zone
 from wqgeo.config.inputs import Catchments, Grid, Limits, Observations, Standard, Stations
 from wqgeo.config.models import Benchmark, ModelChoice, Seed
+from wqgeo.config.tuning import Tuning
 from wqgeo.core.errors import WqgeoError, listing, suggestion
 from wqgeo.core.steps import format_duration, parse_duration, parse_moment, parse_zone
 from wqgeo.core.variables import VARIABLES
@@ -110,6 +111,7 @@ class Pipeline(Section):
     cube: Cube
     forecast: Forecast | None = None
     benchmark: Benchmark = Benchmark()
+    tune: Tuning = Tuning()
     standard: Standard | None = None
     alerts: Several[Alert] = Field(default_factory=list)
 

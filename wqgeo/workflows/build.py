@@ -21,7 +21,7 @@ from wqgeo.workflows.study import Location, Study
 def _source_settings(study: Study) -> str:
     pipeline = study.pipeline
     places = [file for file in (pipeline.stations and pipeline.stations.path, pipeline.catchments.file) if file]
-    sections = pipeline.model_dump(exclude={"forecast", "benchmark", "alerts", "standard"})
+    sections = pipeline.model_dump(exclude={"forecast", "benchmark", "tune", "alerts", "standard"})
     return fingerprint(sections, [file.exists() and file_signature(file) for file in places])
 
 
