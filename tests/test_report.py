@@ -91,7 +91,7 @@ def test_attention_comes_first_in_local_time_and_names_stay_text(study, visit):
     assert ("Raised Fri 26 Feb 2021, 08:00" in alert, "1 of 3 stations: =1+1" in stale) == (True, True)
     assert page.title() == "study: water-quality forecast"
     assert sorted(page.locator(".leaflet-tooltip").all_text_contents()) == sorted([HOSTILE, "=1+1", "怀柔水库"])
-    assert "In the last backtest" in page.content()
+    assert "in the last backtest" in page.content()
 
 
 def test_a_click_shows_a_stations_history_band_limits_and_rain(study, visit):
@@ -136,6 +136,16 @@ def test_it_fits_a_phone_and_prints(study, visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.emulate_media(media="print")
     assert (page.locator("#curves svg").first.is_visible(), page.is_visible("#choice")) == (True, False)
+    assert page.locator("#map canvas").count() == 0  # Chromium prints one opaque, over the rain
+
+
+def test_labels_give_way_to_each_other_and_old_values_are_marked(study, visit):
+    page = visit(study.latest / "report.html")
+    page.evaluate("void map.setZoom(7, {animate: false})")
+    edges = [label.bounding_box() for label in page.locator(".leaflet-tooltip:visible").all()]
+    boxes = [shapely.box(e["x"], e["y"], e["x"] + e["width"], e["y"] + e["height"]) for e in edges]
+    assert (len(boxes), shapely.union_all(boxes).area) == (3, pytest.approx(sum(box.area for box in boxes), rel=0.05))
+    assert page.locator("tr:has(.old) a").all_inner_texts() == ["=1+1"]
 
 
 def test_the_map_page_and_the_analysis_open_cleanly(study, visit):

@@ -24,8 +24,8 @@ def _latex(text: str) -> str:
 
 
 def _markdown(text: str) -> str:
-    # An underscore inside a word is never emphasis.
-    return re.sub(r"[\\`*\[\]<>|&#~$]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+    # An underscore inside a word is never emphasis, and "<0.001" opens no tag.
+    return re.sub(r"[\\`*\[\]>|&#~$]|<(?!\d)|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
 
 
 def _text(values: pd.Series, form: str) -> pd.Series:
@@ -45,7 +45,11 @@ def _costs(table: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def _summary(summary: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
-    columns = {"Target": summary["target"], "Horizon": summary["horizon"].astype(str), "Model": summary["model"]}
+    columns = {
+        "Target": summary["target"],
+        "Horizon (steps)": summary["horizon"].astype(str),
+        "Model": summary["model"],
+    }
     for metric in metrics:
         name, spread = metric_name(metric), _figures(summary[f"{metric}_sd"], summary[metric])
         columns[name] = _figures(summary[metric]) + spread.where(spread == "", " ± " + spread)
@@ -79,7 +83,8 @@ def write_tables(
     if (cases := comparison.overall["cases"].max()) > 1:
         tables[f"Means over {cases} targets and horizons"] = _overall(comparison.overall, metrics)
     legend = (
-        "± is the standard deviation over seeds. p is from a paired test of "
+        ("± is the standard deviation over seeds. " if comparison.summary["seeds"].max() > 1 else "")
+        + "p is from a paired test of "
         f"{metric_name(comparison.tested)} over the issue times, against the best naive model or the first model, "
         "with Holm's correction."
     )

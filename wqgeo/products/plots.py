@@ -107,5 +107,6 @@ def plot_record(record: pd.DataFrame, units: Mapping[str, str], step: int) -> Fi
         for column, (label, colour, style) in lines.items():
             axes.plot(leads["lead"] * step / DAY, leads[column], style, marker=".", color=colour, label=label)
         axes.set(xlabel="Days ahead", ylabel=_with_unit("Typical error", units[target]), ylim=0)
+        axes.locator_params("x", integer=True)
     figure.legend(*cells[0].get_legend_handles_labels(), loc="outside upper left", ncols=3, frameon=False)
     return figure

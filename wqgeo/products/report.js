@@ -9,6 +9,7 @@ const MARKERS = {
   clear: { radius: 6, color: "#fff", weight: 1, fillColor: BLUE },
   no_data: { radius: 5, color: GREY, weight: 2, fillColor: "#fff" },
 };
+const SIDES = [[0, -1], [1, 0], [-1, 0], [0, 1], [0.7, -1], [-0.7, -1], [0.7, 1], [-0.7, 1]];
 const URGENCY = { alert: 0, clear: 1, no_data: 2 };
 
 function add(parent, tag, attributes = {}, text = "") {
@@ -76,12 +77,12 @@ function drawChart(parent, series, index) {
   });
 }
 
-function drawFigure(parent, series, index, title) {
-  const figure = add(parent, "figure"), caption = add(figure, "figcaption");
-  if (title) add(caption, "strong", {}, `${title}: `);
-  add(caption, "span", {}, series.label + (series.unit ? ` (${series.unit}) ` : " "));
+function drawFigure(parent, series, index, named = false) {
+  const figure = add(parent, "figure"), caption = add(figure, "figcaption"), station = data.stations[index];
+  if (named) add(caption, "strong", {}, `${station.name} `);
+  if (named && station.status !== "clear") addBadge(caption, station.status);
+  add(caption, "div", { class: "quiet" }, series.label + (series.unit ? ` (${series.unit})` : ""));
   drawChart(figure, series, index);
-  return caption;
 }
 
 const addBadge = (parent, status) => add(parent, "span", { class: `badge ${status}` }, status.replace("_", " "));
@@ -111,25 +112,32 @@ function drawGraticule(map, layer) {
     L.marker(at, { icon: L.divIcon({ html: text, className: "degrees", iconAnchor }), interactive: false, keyboard: false }).addTo(layer);
   };
   layer.clearLayers();
-  for (const lat of roundTicks(south, north)) draw([[lat, west], [lat, east]], `${Math.abs(lat)}°${lat < 0 ? "S" : "N"}`, [lat, east], [48, 16]);
-  for (const lon of roundTicks(west, east)) draw([[south, lon], [north, lon]], `${Math.abs(lon)}°${lon < 0 ? "W" : "E"}`, [north, lon], [-3, 0]);
+  // None in the corners, where they would run into each other and the controls.
+  const inner = (low, high, reach) => roundTicks(low, high).filter((tick) => Math.abs((tick - low) / (high - low) - 0.5) < reach);
+  for (const lat of inner(south, north, 0.42)) draw([[lat, west], [lat, east]], `${Math.abs(lat)}°${lat < 0 ? "S" : "N"}`, [lat, east], [48, 16]);
+  for (const lon of inner(west, east, 0.36)) draw([[south, lon], [north, lon]], `${Math.abs(lon)}°${lon < 0 ? "W" : "E"}`, [north, lon], [-3, 0]);
 }
 
-// The first markers have first claim. A hidden label shows on hovering, or once there is room.
-function hideCrowdedLabels(map, markers) {
-  const corner = map.getContainer().getBoundingClientRect();
-  const taken = placed.map((station) => map.latLngToContainerPoint(place(station))).map((at) => L.bounds(at.subtract([3, 3]), at.add([3, 3])));
-  for (const marker of markers) {
-    const label = marker.getTooltip().getElement(), { left, top, right, bottom } = label.getBoundingClientRect();
-    const box = L.bounds([left - corner.left, top - corner.top], [right - corner.left, bottom - corner.top]);
-    const crowded = taken.some((other) => other.overlaps(box));
-    label.style.visibility = crowded ? "hidden" : "";
-    if (!crowded) taken.push(box);
+// Each label takes the first free side of its marker, and the first markers have first claim.
+// One with no room shows on hovering, or after zooming in.
+function placeLabels(map, markers, labelled) {
+  const around = (centre, half) => L.bounds(centre.subtract(half), centre.add(half));
+  const pointOf = (marker) => map.latLngToContainerPoint(marker.getLatLng()), frame = L.bounds([0, 0], map.getSize());
+  const taken = markers.map((marker) => around(pointOf(marker), [marker.getRadius() - 2, marker.getRadius() - 2]));
+  for (const marker of labelled) {
+    const tooltip = marker.getTooltip(), label = tooltip.getElement(), half = L.point(label.offsetWidth, label.offsetHeight).divideBy(2);
+    const offsets = SIDES.map((side) => L.point(side).scaleBy(half.add([marker.getRadius() + 4, marker.getRadius() + 4])));
+    const boxAt = (offset) => around(pointOf(marker).add(offset), half);
+    const free = offsets.find((offset) => frame.contains(boxAt(offset)) && !taken.some((other) => other.overlaps(boxAt(offset))));
+    Object.assign(tooltip.options, { direction: "center", offset: free ?? offsets[0] });
+    tooltip.setLatLng(marker.getLatLng());
+    label.style.visibility = free ? "" : "hidden";
+    if (free) taken.push(boxAt(free));
   }
 }
 
 function drawMap() {
-  const map = L.map("map", { preferCanvas: true, zoomSnap: 0.25, scrollWheelZoom: false, maxZoom: 17 });
+  const map = L.map("map", { zoomSnap: 0.25, scrollWheelZoom: false, maxZoom: 17 });
   map.attributionControl.setPrefix("Leaflet");
   map.once("focus", () => map.scrollWheelZoom.enable()); // so that the page can be scrolled past it
   L.control.scale({ imperial: false }).addTo(map);
@@ -146,7 +154,7 @@ function drawMap() {
   );
   const catchments = L.featureGroup([...outlines.values()]);
   const extent = L.latLngBounds(placed.map(place)).extend(catchments.getBounds());
-  const fit = () => map.invalidateSize({ animate: false }).fitBounds(extent, { padding: [30, 30], maxZoom: 12, animate: false });
+  const fit = () => map.invalidateSize({ animate: false }).fitBounds(extent, { padding: [50, 30], maxZoom: 12, animate: false });
   const graticule = L.layerGroup().addTo(map);
   map.on("moveend", () => drawGraticule(map, graticule));
   fit();
@@ -170,7 +178,7 @@ function drawMap() {
   for (const ends of data.links.filter((ends) => ends.every((end) => byName.has(end))))
     L.polyline(ends.map((end) => place(byName.get(end))), { color: BLUE, weight: 1.5, opacity: 0.6, interactive: false }).addTo(map);
 
-  const labelled = [], tidy = () => hideCrowdedLabels(map, labelled);
+  const markers = [], labelled = [], tidy = () => placeLabels(map, markers, labelled);
   const size = placed.length > 200 ? 0.6 : 1, alerts = placed.filter((station) => station.status === "alert").length;
   for (const station of [...placed].sort((first, second) => URGENCY[second.status] - URGENCY[first.status])) {
     const style = MARKERS[station.status], name = document.createElement("span");
@@ -180,6 +188,7 @@ function drawMap() {
       .bindTooltip(name, { permanent, direction: "top", offset: [0, 2 - size * style.radius], className: "name" })
       .on("click", () => choose(data.stations.indexOf(station)))
       .addTo(map);
+    markers.push(marker);
     if (permanent) labelled.unshift(marker.on("mouseover", () => (name.parentNode.style.visibility = "")).on("mouseout", tidy));
   }
   map.on("moveend", tidy);
@@ -195,16 +204,14 @@ function drawMap() {
 }
 
 const map = placed.length ? drawMap() : null;
-const ranked = [...data.stations.keys()].sort((a, b) => URGENCY[data.stations[a].status] - URGENCY[data.stations[b].status]);
+const rank = (index) => URGENCY[data.stations[index].status] - data.stations[index].chance / 2;
+const ranked = [...data.stations.keys()].sort((first, second) => rank(first) - rank(second));
 for (const index of ranked) add(byId("choice"), "option", { value: index }, data.stations[index].name);
 byId("choice").addEventListener("change", (event) => choose(+event.target.value));
 document.addEventListener("click", ({ target }) => target.dataset?.station && choose(+target.dataset.station));
 choose(ranked[0]);
 if (byId("curves")) {
   const curves = ranked.flatMap((index) => data.series.filter((series) => hasValues(series, index)).map((series) => [series, index]));
-  for (const [series, index] of curves.slice(0, MOST_CURVES)) {
-    const station = data.stations[index], caption = drawFigure(byId("curves"), series, index, station.name);
-    if (station.status !== "clear") addBadge(caption, station.status);
-  }
+  for (const [series, index] of curves.slice(0, MOST_CURVES)) drawFigure(byId("curves"), series, index, true);
   byId("undrawn").hidden = curves.length <= MOST_CURVES;
 }

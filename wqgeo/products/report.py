@@ -63,6 +63,12 @@ def _local(instants: np.ndarray, situation: Situation) -> pd.DatetimeIndex:
     return pd.to_datetime(instants, unit="s", utc=True).tz_convert(situation.zone)
 
 
+def _highest_chances(bulletin: Bulletin) -> np.ndarray:
+    """Of a breach of any rule at each station, so that those nearest to an alert are drawn first."""
+    chances = [rule.probabilities(bulletin.forecast)[0].max(0) * rule.applies for rule in bulletin.rules]
+    return np.nanmax([np.zeros(bulletin.forecast.sizes["station"]), *chances], axis=0)
+
+
 def _page_data(situation: Situation, bulletin: Bulletin | None) -> dict[str, Any]:
     """What the page's script draws. Arrays run over the stations, in the order of their table."""
     stations, forecast = situation.stations, bulletin.forecast.isel(issue_time=0) if bulletin else None
@@ -84,8 +90,9 @@ def _page_data(situation: Situation, bulletin: Bulletin | None) -> dict[str, Any
     if pictures:
         pictures["ends"] = list(_local(pictures["ends"], situation).strftime("%a %d %b, %H:%M"))
     columns = [name for name in ("station", "name", "lon", "lat", "status", "class") if name in stations]
+    listed = stations[columns].assign(chance=_highest_chances(bulletin) if bulletin else 0)
     return {
-        "stations": json.loads(stations[columns].to_json(orient="records", double_precision=5)),
+        "stations": json.loads(listed.to_json(orient="records", double_precision=5)),
         "times": list(times.strftime("%d %b" if step >= DAY else "%d %b %H:%M")),
         "days": np.flatnonzero(np.diff(times.day, prepend=times.day[0]) | (step >= DAY)).tolist(),
         "past": recent.sizes["time"],
@@ -131,6 +138,7 @@ def write_report(path: Path, situation: Situation, bulletin: Bulletin | None = N
         situation=situation,
         hourly=int(np.diff(to_instants(situation.recent["time"]))[0]) < DAY,
         stations=stations.to_dict("records"),
+        fresh=situation.fresh.to_dict("list"),
         unplaced=int(stations["lon"].isna().sum()),
         data=_page_data(situation, bulletin),
         rain_key=list(zip(LEVELS, SHADES, strict=True)),

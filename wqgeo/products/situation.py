@@ -15,6 +15,7 @@ class Situation:
     recent: xr.Dataset  # each series' last steps, as they were known then, with the study's attributes
     units: dict[str, str]  # of every measured variable
     stations: pd.DataFrame  # a row for each station
+    fresh: pd.DataFrame  # whether each station's newest value of each variable is current
     catchments: dict[str, Catchment]
     links: tuple[tuple[str, str], ...]
     rain: RecentRain | None

@@ -110,6 +110,7 @@ def read_situation(study: Study, cube: xr.Dataset, issue: int, recent_steps: int
         xr.Dataset(recent, coordinates, study.attributes),
         {name: cube[name].attrs.get("units", "") for name in variables},
         stations,
+        pd.DataFrame(fresh).notna(),
         study.catchments(cube),
         panel.links,
         _recent_rain(study, cube, variables[0], issue),
