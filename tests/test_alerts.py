@@ -1,12 +1,10 @@
-"""Alert states from one morning to the next, their verification, and mornings on which an input fails."""
-
-import json
+"""Alert states from one morning to the next, and their verification."""
 
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
-from helpers import OXYGEN, RAIN, hours, panel_of, river, river_project, write_geotiff
+from helpers import hours, panel_of, river, river_project
+from test_failing_inputs import statuses, summary
 
 import wqgeo
 from wqgeo import WqgeoError
@@ -15,14 +13,6 @@ from wqgeo.core.forecasts import QUANTILES, forecast_dataset
 from wqgeo.evaluation.alerts import Rule, Verification
 
 LOW_OXYGEN = {"variable": "dissolved_oxygen", "below": 5, "within": "1D"}
-
-
-def summary(folder):
-    return json.loads((folder / "alerts.json").read_text(encoding="utf-8"))
-
-
-def statuses(folder):
-    return {row["station"]: row["status"] for row in summary(folder)["stations"]}
 
 
 def test_states_follow_the_previous_forecast_and_a_stale_station_never_clears(project):
@@ -86,71 +76,3 @@ def test_a_backtest_verifies_the_rules(tmp_path, command):
     assert table.hits["007"] + table.misses["007"] == events > 0
     wqgeo.backtest(project.folder, models="mean")
     assert set(pd.read_csv(project.out / "backtest/alerts.csv").model) == {"seasonal_naive", "mean"}
-
-
-@pytest.fixture
-def network(tmp_path):
-    """A file for each sonde and for each rain frame, after one good morning."""
-    project = river_project(tmp_path, {"name": "auto", "effort": 0.1}, days=20)
-    readings, rain = river(20)
-    for station, rows in readings.groupby("station"):
-        project.write(f"sondes/{station}.csv", rows.drop(columns="station").to_csv(index=False))
-    for frame in rain.rain:
-        write_geotiff(project.folder / f"rain/{pd.Timestamp(frame.time.item()):%Y%m%d%H}.tif", frame)
-    project.configure(
-        observations=[OXYGEN | {"path": "sondes/{station}.csv"}],
-        grids={"precipitation": RAIN | {"path": "rain/{time:%Y%m%d%H}.tif", "interval": "4h", "units": "mm"}},
-    )
-    assert summary(wqgeo.run(project.folder, as_of="2021-01-20"))["degraded"] == []
-    return project
-
-
-def test_a_garbled_sonde_file_and_a_half_written_frame_do_not_stop_the_morning(network):
-    good = (network.folder / "sondes/B.csv").read_bytes()
-    network.write("sondes/B.csv", good + b"2021-01-21 00:00,\xff\xfe@@,\n")
-    network.write("rain/2021012020.tif", b"II*\0half")
-    saved = (network.out / "models/auto/weights.safetensors").read_bytes()
-    for _ in range(2):
-        folder = wqgeo.run(network.folder, as_of="2021-01-21")
-        assert statuses(folder) == {"007": "clear", "B": "no_data", "河": "clear"}
-        page = (folder / "report.html").read_text(encoding="utf-8")
-        assert ("B.csv" in page, "2021012020.tif" in page, len(summary(folder)["degraded"])) == (True, True, 2)
-    assert (network.out / "models/auto/weights.safetensors").read_bytes() == saved
-    with pytest.raises(WqgeoError, match=r"B\.csv"):
-        wqgeo.build(network.folder)
-    network.write("sondes/B.csv", good)
-    assert statuses(wqgeo.run(network.folder, as_of="2021-01-21"))["B"] == "clear"
-
-
-@pytest.mark.parametrize(("pattern", "note"), [("20210120*", "rain data are late"), ("*", "A source was left out")])
-def test_late_or_absent_rain_is_reported(network, pattern, note):
-    for file in (network.folder / "rain").glob(pattern):
-        file.unlink()
-    folder = wqgeo.run(network.folder, as_of="2021-01-21")
-    assert note in summary(folder)["degraded"][0]
-    assert xr.load_dataset(folder / "forecast.nc").dissolved_oxygen.notnull().all()
-
-
-def test_a_mistake_in_new_settings_is_still_an_error(network):
-    with pytest.raises(WqgeoError, match="no file matches"):
-        wqgeo.run(network.folder, as_of="2021-01-21", overrides={"grids.precipitation.path": "rian/*.tif"})
-
-
-def test_a_service_that_is_down_leaves_the_earlier_downloads(project, server):
-    table = pd.DataFrame({"time": hours(120, step="4h").strftime("%Y-%m-%dT%H:%M:%SZ"), "do": 8 + np.sin(range(120))})
-    info = "Row Type,Variable Name,Attribute Name,Data Type,Value\nvariable,time,,double,\nvariable,do,,double,\n"
-    rows = table.to_csv(index=False).replace("\n", "\nUTC,mg/L\n", 1)
-    server.answer = lambda address: (200, info if "/info/" in address else rows)
-    service = {"server": server.url, "dataset": "buoy", "refresh": "0", "settles_after": "40000D"}
-    project.configure(
-        observations=[{"erddap": service, "variables": {"do": "dissolved_oxygen"}}],
-        cube={"steps": "4h", "start": "2021-01-01", "end": "2021-01-21"},
-        forecast={"targets": "dissolved_oxygen", "horizon": 2, "model": "persistence"},
-    )
-    wqgeo.run(project.folder, as_of="2021-01-20")
-    server.answer = lambda address: (503, "down")
-    folder = wqgeo.run(project.folder, as_of="2021-01-21")
-    assert (statuses(folder), "Earlier downloads were used" in summary(folder)["degraded"][0]) == (
-        {"buoy": "clear"},
-        True,
-    )

@@ -60,9 +60,8 @@ def list_alerts(
     return alerts.sort_values("state", key=lambda states: states.map(STATES.index), kind="stable", ignore_index=True)
 
 
-def with_status(forecast: xr.Dataset, alerts: pd.DataFrame, freshness: Freshness) -> xr.Dataset:
+def with_status(forecast: xr.Dataset, alerts: pd.DataFrame, freshness: Freshness, measured: np.ndarray) -> xr.Dataset:
     """Add `status` and `last_observed`. A station is clear only if every target that it measures is fresh."""
-    measured = ~np.isnat(freshness.time)
     current = freshness.is_fresh.any(axis=1) & (freshness.is_fresh == measured).all(axis=1)
     raised = alerts["station"][(alerts["state"] != CLEARED) & alerts["probability"].notna()]
     status = np.where(np.isin(forecast["station"], raised), ALERT, np.where(current, CLEAR, NO_DATA))

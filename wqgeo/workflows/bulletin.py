@@ -39,6 +39,7 @@ class Issued:
     cube: xr.Dataset
     panel: Panel  # as it stood at the issue time, which is where it ends
     freshness: Freshness
+    measured: np.ndarray  # (station, target)
     forecast: xr.Dataset
     explanation: pd.DataFrame | None
     degraded: list[str]
@@ -87,7 +88,7 @@ def publish(study: Study, issued: Issued) -> Path:
     forecast = issued.forecast.assign_coords(station_labels(issued.cube)).assign_attrs(study.attributes)
     rules = study_rules(study, issued.cube)
     alerts = list_alerts(forecast, rules, issued.freshness, read_alerts(earlier[-1] if earlier else None))
-    forecast = with_status(forecast, alerts, issued.freshness)
+    forecast = with_status(forecast, alerts, issued.freshness, issued.measured)
 
     situation = read_situation(
         study, issued.cube, len(panel), HISTORY_HORIZONS * forecast.sizes["lead"], issued.findings
@@ -98,7 +99,8 @@ def publish(study: Study, issued: Issued) -> Path:
         recent=situation.recent.assign(_limits(rules)).assign_attrs(forecast.attrs),
     )
     degraded = [*issued.degraded, *_late_rain(study, situation, panel)]
-    record = issued_record([path / "forecast.nc" for path in earlier[-RECORDED_FORECASTS:]], panel, study_task(study))
+    files = [path / "forecast.nc" for path in earlier[-RECORDED_FORECASTS:]]
+    record = issued_record(list(filter(Path.exists, files)), panel, study_task(study))
     skill = backtest_skill(study)
     bulletin = Bulletin(forecast, alerts, rules, degraded, record, skill[skill["station"] == POOLED])
 
