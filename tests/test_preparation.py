@@ -17,7 +17,8 @@ from wqgeo.core.steps import DAY
 from wqgeo.models.base import Task
 from wqgeo.models.registry import create_model
 from wqgeo.models.storage import read_record
-from wqgeo.models.training import masked_loss, rate_share
+from wqgeo.models.training.losses import masked_loss
+from wqgeo.models.training.schedules import rate_share
 from wqgeo.networks.options import TrainingOptions
 from wqgeo.windows.batches import cut_batch
 from wqgeo.windows.cleaning import clean_record, fences, interpolate, without_constant_runs

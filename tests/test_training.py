@@ -1,5 +1,8 @@
 """The training loop and the image path."""
 
+import json
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 import timm
@@ -13,10 +16,14 @@ from torch import nn
 import wqgeo
 from wqgeo import WqgeoError
 from wqgeo.core.forecasts import QUANTILES
-from wqgeo.models.frames import shuffled_rows
-from wqgeo.models.training import masked_loss, mean_loss, train_network
+from wqgeo.models.training.feeds import Example
+from wqgeo.models.training.frames import shuffled_rows
+from wqgeo.models.training.loop import Model, Trainer
+from wqgeo.models.training.losses import masked_loss
 from wqgeo.networks.image_encoder import FrameEncoder, ImageOptions
 from wqgeo.networks.options import TrainingOptions
+from wqgeo.windows.batches import Batch
+from wqgeo.windows.sampling import Sampler, in_batches
 
 
 def test_gaps_add_nothing_to_the_loss_or_its_gradient():
@@ -33,30 +40,32 @@ def test_pinball_loss():
     assert masked_loss(quantiles[None], torch.tensor([0.3]))[0].item() == pytest.approx(expected)
 
 
+class Level(nn.Module):
+    """Forecasts one number."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(1, 1))
+
+    def forward(self, batch):
+        return batch.values @ self.weight
+
+
+def feed_of(*targets):
+    observed = torch.tensor(targets)
+    return lambda batches: (Example(Batch(*[torch.ones(len(rows), 1)] * 5), observed[rows]) for rows in batches)
+
+
 @pytest.mark.parametrize("size", [1, 4, 16])
 def test_the_validation_loss_does_not_depend_on_the_batch_size(size):
-    errors = torch.tensor([1.0] * 8 + [11.0] * 2)
-    assert mean_loss(lambda rows: (torch.zeros(len(rows), 1), errors[rows]), np.arange(10), size) == 25
+    trainer = Trainer(Model({"network": Level()}), TrainingOptions())
+    assert trainer.mean_loss(feed_of(*[1.0] * 8, 11, 11), in_batches(np.arange(10), size, 10)) == 25
 
 
 def test_early_stopping_restores_the_best_epoch():
-    layer = nn.Linear(1, 1, bias=False)
-    nn.init.zeros_(layer.weight)
-    targets = torch.tensor([10.0] * 8 + [1.0] * 2)  # training pulls the weight past what validation wants
-
-    def forward(rows):
-        return layer(torch.ones(len(rows), 1)), targets[rows]
-
-    options = TrainingOptions(epochs=40, learning_rate=0.1, patience=2)
-    curves = train_network(
-        nn.ModuleDict({"network": layer}),
-        forward,
-        np.arange(8),
-        np.arange(8, 10),
-        batch_size=2,
-        options=options,
-        seed=0,
-    )
+    trainer = Trainer(Model({"network": (layer := Level())}), TrainingOptions(epochs=40, learning_rate=0.1, patience=2))
+    feed = feed_of(*[10.0] * 8, 1, 1)  # training pulls the weight past what validation wants
+    curves = trainer.train(feed, Sampler(np.arange(8), 2, 40, None, seed=0, block=10), [np.arange(8, 10)])
     losses = [epoch["validation"] for epoch in curves]
     assert len(losses) == np.argmin(losses) + 3 < 40
     assert (layer.weight.item() - 1) ** 2 == pytest.approx(min(losses), abs=1e-6)
@@ -134,9 +143,56 @@ def test_weights_are_never_silently_random(tmp_path, monkeypatch):
     def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr("timm.models._builder.load_pretrained", offline)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(WqgeoError, match=r"could not be fetched.*forecast\.model\.weights"):
         FrameEncoder(ImageOptions(), (8, 8), 3600)
+
+
+def test_fetched_weights_need_no_network(tmp_path, monkeypatch, command):
+    project = river_project(tmp_path, TINY_XFMNET | {"weights": "pretrained"})
+    source, repository = timm.create_model("test_efficientnet").state_dict(), "test_efficientnet.r160_in1k"
+    kept = tmp_path / "hub" / f"models--timm--{repository}"
+
+    def download(*_):
+        for folder in ("refs", "snapshots/1"):
+            (kept / folder).mkdir(parents=True)  # fails if it is asked twice
+        (kept / "refs/main").write_text("1")
+        save_file(source, kept / "snapshots/1/model.safetensors")
+        return kept / "snapshots/1/model.safetensors"
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(kept.parent))
+    assert command("fetch", project.folder)[:2] == (0, f"Weights: {kept}/snapshots/1/model.safetensors\n")
+    assert wqgeo.fetch(project.folder, models="auto,dlinear") == []
+    stem = weights(project)["torch.encoder.backbone.conv_stem.weight"]
+    np.testing.assert_array_equal(stem, source["conv_stem.weight"])
+
+
+def test_a_run_records_how_it_went(tmp_path):
+    project = river_project(tmp_path, {"name": "dlinear", "epochs": 2, "batches_per_epoch": 3, "batch_size": 5})
+
+    def record(**overrides):
+        return json.loads((wqgeo.train(project.folder, overrides=overrides) / "model.json").read_text())
+
+    first = record()
+    run, curves = first["details"]["run"], first["details"]["losses"]
+    assert first["settings"]["options"]["batch_size"] == 5
+    assert (run["versions"]["torch"], run["ranks"]) == (version("torch"), 1)
+    assert [row["windows"] for row in curves] == pytest.approx([15, 15], abs=1)
+    assert run["windows_per_second"] == pytest.approx(30 / sum(row["seconds"] for row in curves), rel=0.05)
+    assert record(**{"forecast.seed": 1})["details"]["run"]["data"] == run["data"]
+    river(seed=1)[0].to_csv(tmp_path / "readings.csv", index=False)
+    assert record()["details"]["run"]["data"] != run["data"]
+
+
+def test_a_pipeline_that_names_a_gpu_still_forecasts_with_its_saved_model_where_there_is_none(tmp_path):
+    project, absent = river_project(tmp_path, TINY_XFMNET), {"forecast.model.device": "cuda:99"}
+    with pytest.raises(WqgeoError, match="no device 'cuda:99'"):
+        wqgeo.train(project.folder, overrides=absent)
+    wqgeo.train(project.folder)
+    forecast = xr.load_dataset(wqgeo.forecast(project.folder, overrides=absent) / "forecast.nc")
+    assert forecast.dissolved_oxygen.notnull().all()
 
 
 @pytest.mark.parametrize(

@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from wqgeo.workflows.build import build
     from wqgeo.workflows.check import check
     from wqgeo.workflows.demo import demo
+    from wqgeo.workflows.fetch import fetch
     from wqgeo.workflows.forecast import forecast, run
     from wqgeo.workflows.init import init
     from wqgeo.workflows.map import map
     from wqgeo.workflows.plots import plot_forecast, plot_map, plot_record
     from wqgeo.workflows.train import train
+    from wqgeo.workflows.tune import tune
 
 __all__ = [
     "StaleDataError",
@@ -31,6 +33,7 @@ __all__ = [
     "build",
     "check",
     "demo",
+    "fetch",
     "forecast",
     "init",
     "map",
@@ -40,6 +43,7 @@ __all__ = [
     "plot_record",
     "run",
     "train",
+    "tune",
 ]
 
 _ELSEWHERE = {

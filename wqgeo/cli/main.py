@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 import wqgeo
-from wqgeo.cli.printing import show_benchmark, show_check, show_log, show_scores
+from wqgeo.cli.printing import show_benchmark, show_check, show_log, show_scores, show_trials
 from wqgeo.core.errors import WqgeoError
+from wqgeo.core.progress import is_speaker
 
 app = typer.Typer(
     help="Water-quality forecasting from station series and gridded rain.",
@@ -22,6 +23,8 @@ HERE = Path()
 Pipeline = Annotated[Path, typer.Argument(help="The pipeline file, or a folder that holds pipeline.yaml.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: out/<name>/ beside the pipeline file.")]
 ReadyCube = Annotated[str | None, typer.Option(metavar="URL", help="Use this cube as it is, and build none.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a dask.distributed cluster.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes on this machine. Default: one for each GPU.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Replace a setting.")]
 
 
@@ -68,12 +71,7 @@ def check(pipeline: Pipeline = HERE, out: Out = None, settings: Settings = None)
 
 
 @app.command()
-def build(
-    pipeline: Pipeline = HERE,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a dask.distributed cluster.")] = None,
-    out: Out = None,
-    settings: Settings = None,
-) -> None:
+def build(pipeline: Pipeline = HERE, scheduler: Scheduler = None, out: Out = None, settings: Settings = None) -> None:
     """Create or update the cube."""
     print(f"Cube: {wqgeo.build(pipeline, scheduler=scheduler, out=out, overrides=settings or ())}")
 
@@ -86,8 +84,10 @@ def train(
     out: Out = None,
     settings: Settings = None,
 ) -> None:
-    """Fit the model."""
-    print(f"Model: {wqgeo.train(pipeline, force=force, cube=cube, out=out, overrides=settings or ())}")
+    """Fit the model; under torchrun, on several devices."""
+    folder = wqgeo.train(pipeline, force=force, cube=cube, out=out, overrides=settings or ())
+    if is_speaker():
+        print(f"Model: {folder}")
 
 
 @app.command()
@@ -136,6 +136,9 @@ def benchmark(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs, and do none.")] = False,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Do the I-th of N shares, from 1.")] = None,
     collect: Annotated[bool, typer.Option("--collect", help="Write the tables from the finished runs.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    slurm: Annotated[int | None, typer.Option(metavar="N", help="Write a SLURM array of N jobs.")] = None,
     cube: ReadyCube = None,
     out: Out = None,
     settings: Settings = None,
@@ -152,11 +155,40 @@ def benchmark(
         dry_run=dry_run,
         shard=shard,
         collect=collect,
+        workers=workers,
+        scheduler=scheduler,
+        slurm=slurm,
         cube=cube,
         out=out,
         overrides=settings or (),
     )
     show_benchmark(table)
+
+
+@app.command()
+def tune(
+    pipeline: Pipeline = HERE,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="In all. Default: the pipeline's, or 20.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    cube: ReadyCube = None,
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
+    """Search the model's options on the validation rows."""
+    table = wqgeo.tune(
+        pipeline, trials=trials, workers=workers, scheduler=scheduler, cube=cube, out=out, overrides=settings or ()
+    )
+    show_trials(table)
+
+
+@app.command()
+def fetch(
+    pipeline: Pipeline = HERE, models: Annotated[str | None, _list_option("A,B")] = None, settings: Settings = None
+) -> None:
+    """Download pretrained weights, for machines without internet."""
+    paths = wqgeo.fetch(pipeline, models=models, overrides=settings or ())
+    print(*[f"Weights: {path}" for path in paths] or ["These models need no download."], sep="\n")
 
 
 @app.command()

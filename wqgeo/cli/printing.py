@@ -4,6 +4,8 @@ import logging
 import sys
 from typing import TYPE_CHECKING, Any
 
+from wqgeo.core.progress import is_speaker
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -19,7 +21,7 @@ class _Lines(logging.Handler):
 def show_log() -> None:
     log = logging.getLogger("wqgeo")
     log.handlers, log.propagate = [_Lines()], False
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if is_speaker() else logging.ERROR)
 
 
 def show_scores(scores: "pd.DataFrame") -> None:
@@ -37,6 +39,15 @@ def show_benchmark(table: "pd.DataFrame") -> None:
     else:
         print(table.to_string(index=False))
         print(f"{len(table)} runs, of which {table['done'].sum()} are done")
+    if "submit" in table.attrs:
+        print(f"To submit them, with any options for sbatch: {table.attrs['submit']}")
+
+
+def show_trials(table: "pd.DataFrame") -> None:
+    print("CRPS on the validation rows, in standard deviations. Trial 0 is the pipeline as it is.")
+    print(table.drop(columns="error").head(10).to_string(index=False, na_rep="-", float_format="{:.4g}".format))
+    best = table.attrs["folder"] / "best.yaml"
+    print(f"\nThe best settings, to put in the pipeline ({best}):", best.read_text(encoding="utf-8"), sep="\n")
 
 
 def show_check(report: dict[str, Any]) -> None:

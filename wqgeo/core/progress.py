@@ -1,26 +1,37 @@
 """Progress on long work: a bar on a terminal, plain log lines elsewhere."""
 
 import logging
+import os
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import Progress
-
 log = logging.getLogger("wqgeo")
-console = Console(stderr=True)
+_bar = threading.Lock()  # work within work that has a bar gets lines
 
 SECONDS_BETWEEN_LINES = 15
+
+
+def is_speaker() -> bool:
+    """Of the processes that torchrun starts, only the first tells of its progress."""
+    return os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each of `total` units of work."""
-    if console.is_terminal or console.is_jupyter:
-        with Progress(console=console, transient=True) as bars:
-            task = bars.add_task(description, total=total)
-            yield lambda: bars.advance(task)
+    if (sys.stderr.isatty() or "ipykernel" in sys.modules) and _bar.acquire(blocking=False):
+        from rich.console import Console
+        from rich.progress import Progress
+
+        try:
+            with Progress(console=Console(stderr=True), transient=True, disable=not is_speaker()) as bars:
+                task = bars.add_task(description, total=total)
+                yield lambda: bars.advance(task)
+        finally:
+            _bar.release()
         return
 
     done, last_line = 0, time.monotonic()

@@ -1,13 +1,16 @@
 """Running independent tasks on Dask: on this machine, or on the cluster of the current client."""
 
+import operator
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from wqgeo.core.errors import WqgeoError
@@ -45,7 +48,7 @@ def on_scheduler(address: str | None) -> Iterator[None]:
         yield
 
 
-def _current_client() -> Any:
+def current_client() -> Any:
     try:
         return sys.modules["distributed"].default_client()
     except (KeyError, ValueError):
@@ -75,6 +78,12 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _processes(count: int, environment: Mapping[str, str] | None = None) -> Any:
+    from loky import ProcessPoolExecutor  # unlike multiprocessing, it does not run the user's script again
+
+    return ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),), env=environment)
+
+
 def _on_this_machine(
     tasks: Sequence[Callable[[], Any]], advance: Callable[[], None], serial_seconds: float
 ) -> list[Any]:
@@ -82,11 +91,7 @@ def _on_this_machine(
     from dask.system import CPU_COUNT
 
     workers = min(CPU_COUNT, MAX_WORKERS, len(tasks))
-    processes = None
-    if workers > 1 and serial_seconds > WORTH_PROCESSES_SECONDS:
-        from loky import ProcessPoolExecutor  # unlike multiprocessing, it does not run the user's script again
-
-        processes = ProcessPoolExecutor(workers, initializer=_end_with, initargs=(os.getpid(),))
+    processes = _processes(workers) if workers > 1 and serial_seconds > WORTH_PROCESSES_SECONDS else None
 
     failed = threading.Event()
 
@@ -109,10 +114,10 @@ def _on_this_machine(
 
 
 def _on_cluster(client: Any, tasks: Sequence[Callable[[], Any]], advance: Callable[[], None]) -> list[Any]:
-    from distributed import as_completed
+    import distributed
 
     futures = client.map(_outcome, tasks, pure=False)
-    for _ in as_completed(futures):
+    for _ in distributed.as_completed(futures):
         advance()
     return client.gather(futures)
 
@@ -124,10 +129,63 @@ def run_tasks(tasks: Sequence[Callable[[], Result]], description: str, serial_se
     """
     if not tasks:
         return []
-    client = _current_client()
+    client = current_client()
     with progress(description, len(tasks)) as advance:
         outcomes = _on_cluster(client, tasks, advance) if client else _on_this_machine(tasks, advance, serial_seconds)
     for outcome in outcomes:
         if isinstance(outcome, _Failure):
             raise outcome.error
     return outcomes
+
+
+def _in_processes(
+    tasks: Sequence[Callable[[], Result]], environments: Sequence[Mapping[str, str]]
+) -> Iterator[tuple[int, Result | WqgeoError]]:
+    pools = [_processes(1, environment) for environment in environments]
+    idle: SimpleQueue[int] = SimpleQueue()
+    for number in range(len(pools)):
+        idle.put(number)
+    closing = threading.Event()
+
+    def run(index: int) -> tuple[int, Result | WqgeoError]:
+        number = idle.get()
+        try:
+            return index, pools[number].submit(tasks[index]).result()
+        except BrokenExecutor:
+            if not closing.is_set():
+                pools[number] = _processes(1, environments[number])
+            return index, WqgeoError("its process was killed, most likely for want of memory. Use fewer --workers.")
+        finally:
+            idle.put(number)
+
+    threads = ThreadPoolExecutor(len(pools))
+    try:
+        yield from (done.result() for done in as_completed([threads.submit(run, n) for n in range(len(tasks))]))
+    finally:
+        closing.set()
+        threads.shutdown(wait=False, cancel_futures=True)
+        for pool in pools:
+            pool.shutdown(kill_workers=True)
+
+
+def as_finished(
+    tasks: Sequence[Callable[[], Result]], environments: Sequence[Mapping[str, str]]
+) -> Iterator[tuple[int, Result | WqgeoError]]:
+    """Each long task's position and result, or why its worker died.
+
+    They run on the current client's cluster; or else in a process for each set of environment variables; or,
+    given none, here.
+    """
+    if client := current_client():
+        import distributed
+
+        futures = {future: index for index, future in enumerate(client.map(operator.call, tasks, pure=False))}
+        for future in distributed.as_completed(futures):
+            try:
+                yield futures[future], future.result()
+            except distributed.KilledWorker:
+                yield futures[future], WqgeoError("its workers died, most likely for want of memory.")
+    elif environments:
+        yield from _in_processes(tasks, environments[: len(tasks)]) if tasks else ()
+    else:
+        yield from ((index, task()) for index, task in enumerate(tasks))

@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
-from time import perf_counter
 
 import numpy as np
 import pandas as pd
@@ -37,10 +36,9 @@ class Trial:
         return {"target": target, "horizon": task.horizon, "model": self.label, "seed": task.seed}
 
     def run(self) -> pd.DataFrame:
-        """The pooled scores, in the training rows' units. Timings, curves and each issue time's losses are `attrs`."""
-        model, began = deepcopy(self.model), perf_counter()
+        """The pooled scores, in the training rows' units. Its record and each issue time's losses are `attrs`."""
+        model = deepcopy(self.model)
         model.fit(self.panel.as_of(self.rows.test), self.rows.validation)
-        seconds = perf_counter() - began
         sheet = ScoreSheet(model.name, self.panel.target_values[: self.rows.validation])
         by_issue, last_leads = [], []
         for forecast, observed in forecast_blocks(model, self.panel, self.issues, calibrate=self.calibrate):
@@ -55,7 +53,8 @@ class Trial:
         pairs = np.stack([np.concatenate(side).ravel() for side in zip(*last_leads, strict=True)], 1)
         scores = sheet.table(detailed=())
         scores.attrs = {
-            "seconds": seconds,
+            "settings": model.settings,
+            **model.details["run"],
             "parameters": model.size,
             "curves": model.details.get("losses", []),
             "scatter": pairs[thinned(np.flatnonzero(~np.isnan(pairs).any(axis=1)), SCATTER_POINTS)].tolist(),

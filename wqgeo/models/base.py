@@ -4,7 +4,12 @@ import json
 from abc import ABC, abstractmethod
 from copy import copy
 from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from itertools import chain, islice
 from pathlib import Path
+from platform import python_version
+from time import perf_counter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,15 +17,26 @@ import xarray as xr
 
 from wqgeo.config.fields import Section
 from wqgeo.core.errors import WqgeoError
+from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.forecasts import forecast_dataset
 from wqgeo.core.steps import Clock, format_duration, to_datetimes
 from wqgeo.core.variables import describe
 from wqgeo.models.calibration import check_rows, stretched, widenings
 from wqgeo.models.newcomers import NEWCOMER_METHOD, fit_newcomer_spread, forecast_newcomers
 from wqgeo.models.storage import Arrays, differences, read_arrays, read_record, write_model
-from wqgeo.windows.panel import Panel
+from wqgeo.windows.panel import Panel, describe_rows
 from wqgeo.windows.rain import RAIN_SERIES
-from wqgeo.windows.splits import DEFAULT_LOOKBACK, MIN_WINDOWS, usable_issues
+from wqgeo.windows.splits import DEFAULT_LOOKBACK, MIN_WINDOWS
+from wqgeo.windows.streams import Stream
+
+# Options that say where and how a model runs. A saved model serves under any.
+PLACEMENT = {"device", "cuda_graph", "memory", "checkpoint_every"}
+
+
+@cache
+def versions() -> dict[str, str]:
+    libraries = ("wqgeo", "numpy", "scipy", "torch", "timm")
+    return {"python": python_version()} | {name: version(name) for name in libraries}
 
 
 @dataclass(frozen=True)
@@ -92,6 +108,10 @@ class Forecaster(ABC):
         return False
 
     @property
+    def may_use_gpu(self) -> bool:
+        return getattr(self.options, "device", "cpu") in ("auto", "cuda")
+
+    @property
     def reads_everything(self) -> bool:
         """Whether it chooses for itself among all the cube's series."""
         return False
@@ -120,58 +140,89 @@ class Forecaster(ABC):
     def settings(self) -> dict[str, Any]:
         """Everything that shapes the model, as JSON."""
         task = asdict(self.task) | {"step": format_duration(self.task.clock.step)}
-        options = self.options.model_dump(mode="json", exclude={"device"})
+        options = self.options.model_dump(mode="json", exclude=PLACEMENT)
         return json.loads(json.dumps({"model": self.name, **task, "options": options}))
 
     def changed_settings(self, stored: dict[str, Any]) -> list[str]:
         """The keys in which a saved model's settings differ. An option that they do not name had its default."""
-        defaults = type(self.options).model_construct().model_dump(mode="json", exclude={"device"})
+        defaults = type(self.options).model_construct().model_dump(mode="json", exclude=PLACEMENT)
         return differences(stored | {"options": defaults | stored["options"]}, self.settings)
 
     def suits(self, details: dict[str, Any], panel: Panel) -> bool:
         """Whether a model that was saved with these details can still read the panel."""
         return True
 
-    def require_inputs(self, panel: Panel, first: int, stop: int, part: str) -> None:
-        """Refuse a split from which an input is wholly absent."""
-        absent = [
-            name for name in self.required if np.isnan(panel.values[first:stop, :, panel.variables.index(name)]).all()
-        ]
-        if self.needs_frames and not panel.has_frames(first, stop):
-            raise WqgeoError(
-                f"{self.name} needs rain frames, and the {part} rows ({panel.describe(first, stop)}) have none. Add or "
-                "extend grids.precipitation, narrow cube.start and cube.end, or set forecast.model.imagery to none."
-            )
-        if absent:
-            raise WqgeoError(
-                f"too little data for {self.name}: the {part} rows ({panel.describe(first, stop)}) have no "
-                f"{absent[0]}. Add readings, change forecast.split, or narrow cube.start and cube.end."
-            )
+    def block_rows(self, rows: int, series: int, cells: int) -> int:
+        """How many of a record's rows to read at a time, given the numbers of series and of cells in a frame."""
+        return rows
 
-    def require_data(self, panel: Panel, validation: int) -> None:
-        """Refuse a panel that is too short or too empty to fit on."""
-        parts = {"training": (0, validation), "validation": (validation, len(panel))}
-        for part, (first, stop) in parts.items():
-            if stop - first > self.task.horizon:
-                self.require_inputs(panel, first, stop, part)
-            count = len(usable_issues(panel, first, stop, self.lookback, self.task.horizon))
-            if count < MIN_WINDOWS[part]:
+    def fetch(self) -> list[Path]:
+        """Download the pretrained weights that it needs, and say where they are."""
+        return []
+
+    def require_inputs(self, record: Panel | Stream, first: int, stop: int, part: str) -> None:
+        """Refuse a split from which an input is wholly absent."""
+        absent, lacks_frames, rows = list(self.required), self.needs_frames, describe_rows(record.axis, first, stop)
+        for panel, _, own in Stream.of(record).pieces(first, stop):
+            absent = [name for name in absent if np.isnan(panel.values[own, :, panel.variables.index(name)]).all()]
+            lacks_frames = lacks_frames and not panel.has_frames(own.start, own.stop)
+            if not (absent or lacks_frames):
+                return
+        if lacks_frames:
+            raise WqgeoError(
+                f"{self.name} needs rain frames, and the {part} rows ({rows}) have none. Add or extend "
+                "grids.precipitation, narrow cube.start and cube.end, or set forecast.model.imagery to none."
+            )
+        raise WqgeoError(
+            f"too little data for {self.name}: the {part} rows ({rows}) have no {absent[0]}. Add readings, change "
+            "forecast.split, or narrow cube.start and cube.end."
+        )
+
+    def require_data(self, record: Panel | Stream, validation: int) -> None:
+        """Refuse a record that is too short or too empty to fit on."""
+        stream, horizon = Stream.of(record), self.task.horizon
+        for part, (first, stop) in {"training": (0, validation), "validation": (validation, len(stream))}.items():
+            if stop - first > horizon:
+                self.require_inputs(stream, first, stop, part)
+            issues = chain.from_iterable(stream.usable_issues(first, stop, self.lookback, horizon))
+            if (count := len(list(islice(issues, MIN_WINDOWS[part])))) < MIN_WINDOWS[part]:
                 raise WqgeoError(
-                    f"too little data for {self.name}: the {stop - first} {part} rows ({panel.describe(first, stop)}) "
-                    f"hold {count} usable windows for a horizon of {self.task.horizon} steps, and at least "
-                    f"{MIN_WINDOWS[part]} are needed. Add readings, shorten forecast.horizon, or change forecast.split."
+                    f"too little data for {self.name}: the {stop - first} {part} rows "
+                    f"({describe_rows(stream.axis, first, stop)}) hold {count} usable windows for a horizon of "
+                    f"{horizon} steps, and at least {MIN_WINDOWS[part]} are needed. Add readings, shorten "
+                    "forecast.horizon, or change forecast.split."
                 )
 
-    def fit(self, panel: Panel, validation: int) -> None:
-        """Fit on the rows before `validation`, and tune on the rest. `trained_until` is the panel's end."""
-        panel = panel.as_of(len(panel))
-        self.require_data(panel, validation)
-        seen = ~np.isnan(panel.target_values[: None if self.learns_from_validation else validation]).all(axis=0)
-        self.stations = tuple(station for station, known in zip(panel.stations, seen.any(axis=1), strict=True) if known)
-        self.trained_until, self.details = panel.axis.end, {}
-        panel = panel.select(self.stations)
-        self.arrays = fit_newcomer_spread(panel, self.task.horizon) | {"seen": seen[seen.any(axis=1)]}
-        self._fit(panel, validation)
+    def _survey(self, stream: Stream, validation: int) -> None:
+        """Find the stations that it can learn, the spread for others, and the data's fingerprint."""
+        known_until = len(stream) if self.learns_from_validation else validation
+        seen, digest, most = np.array(False), fingerprint(stream.axis, validation), -1
+        for panel, offset, own in stream.pieces(0, len(stream)):
+            observed = ~np.isnan(panel.target_values)
+            seen = seen | observed[: max(0, known_until - offset)].any(axis=0)
+            frames = self.needs_frames and panel.imagery and panel.imagery.identity
+            digest = fingerprint(digest, panel.stations, panel.values[own], panel.available[own], frames)
+            if (count := int(observed.sum())) > most:
+                fullest, most = panel, count
+        known = np.flatnonzero(seen.any(axis=1))
+        self.stations = tuple(fullest.stations[index] for index in known)
+        self.arrays = fit_newcomer_spread(fullest.select(self.stations), self.task.horizon) | {"seen": seen[known]}
+        self.details = {"run": {"data": digest, "versions": versions()}}
+
+    def _fit_stream(self, stream: Stream, validation: int) -> None:
+        """Only a model that can learn a block at a time replaces this."""
+        self._fit(stream.whole(), validation)
+
+    def fit(self, record: Panel | Stream, validation: int) -> None:
+        """Fit on the rows before `validation`, and tune on the rest. `trained_until` is the record's end."""
+        stream, began = Stream.of(record).as_of(len(record)), perf_counter()
+        self.require_data(stream, validation)
+        self._survey(stream, validation)
+        self.trained_until = stream.axis.end
+        self._fit_stream(stream.map(lambda panel: panel.select(self.stations)), validation)
+        # A run that was resumed has trained for longer than this call took.
+        trained = sum(epoch["seconds"] for epoch in self.details.get("losses", ()))
+        self.details["run"]["seconds"] = max(perf_counter() - began, trained)
 
     def _columns(self, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
         """Each of the panel's stations among the model's, or -1; and the ``(station, target)`` that it has not seen."""

@@ -12,13 +12,14 @@ from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, field
 from wqgeo.config.fields import Section, resolve_file
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.forecasts import QUANTILES, mean_of
+from wqgeo.core.hub import fetch_weights
 from wqgeo.core.metrics import crps
 from wqgeo.core.progress import log
 from wqgeo.core.seeds import global_seeds_kept
 from wqgeo.models.base import Forecaster
 from wqgeo.models.newcomers import forecast_newcomers
 from wqgeo.models.storage import prefixed, unprefixed
-from wqgeo.models.training import choose_device, seeded
+from wqgeo.models.training.devices import choose_device, forecasting_device, seeded
 from wqgeo.windows.panel import Panel
 from wqgeo.windows.rain import RAIN_SERIES
 from wqgeo.windows.scaling import centre_and_spread
@@ -51,14 +52,13 @@ def _load(source: str, device: str) -> Any:
         from chronos import Chronos2Pipeline
     except ImportError as error:
         raise WqgeoError("chronos2 needs chronos-forecasting. Install the extra: pip install '.[large]'.") from error
-    if source != HUB_NAME and not Path(source, "config.json").is_file():
+    if not Path(source, "config.json").is_file():
         raise WqgeoError(f"weights: {source} has no config.json. Give a folder with a copy of {HUB_NAME}.")
     try:
         return Chronos2Pipeline.from_pretrained(source, device_map=device, use_safetensors=True)
     except (OSError, ValueError) as error:
         raise WqgeoError(
-            f"{source} could not be loaded ({str(error).splitlines()[0]}). Without internet, copy {HUB_NAME} from "
-            "huggingface.co and set `weights` to its folder."
+            f"{source} could not be loaded ({str(error).splitlines()[0]}). Replace it with a whole copy of {HUB_NAME}."
         ) from error
 
 
@@ -86,9 +86,12 @@ class Chronos2(Forecaster):
     def size(self) -> int:
         return sum(parameter.numel() for parameter in self.pipeline.model.parameters())
 
+    def fetch(self) -> list[Path]:
+        return [fetch_weights(HUB_NAME, "config.json", "model.safetensors")] if self.options.weights == HUB_NAME else []
+
     @cached_property
     def pipeline(self) -> Any:
-        source, device = self.options.weights, str(choose_device(self.options.device))
+        source, device = str([*self.fetch(), self.options.weights][0]), str(forecasting_device(self.options.device))
         if not (tuned := unprefixed("torch", self.arrays)):
             return _load_shared(source, device)
         pipeline = _load(source, device)
@@ -169,7 +172,7 @@ class Chronos2(Forecaster):
             float(np.mean((crps(self._quantiles(x, panel, issues), observed) / spread)[~np.isnan(observed)]))
             for x in candidates
         )
-        self.details = {"validation_crps": {"pretrained": before, "fine_tuned": after if np.isfinite(after) else None}}
+        self.details["validation_crps"] = {"pretrained": before, "fine_tuned": after if np.isfinite(after) else None}
         log.info("Validation CRPS: %.4f as pretrained, %.4f fine-tuned", before, after)
         if after < before:
             self.pipeline = candidates[1]

@@ -1,8 +1,9 @@
 """A saved model: a folder of JSON and safetensors, never a pickle."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError
@@ -14,13 +15,14 @@ FORMAT_VERSION = 1
 RECORD_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 
 Arrays = dict[str, np.ndarray]
+Array = TypeVar("Array")
 
 
-def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
-def unprefixed(prefix: str, arrays: Arrays) -> Arrays:
+def unprefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The arrays that were `prefixed` with this."""
     return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
 

@@ -12,12 +12,14 @@ from torch.nn import functional
 
 from wqgeo.config.fields import Section, resolve_file
 from wqgeo.core.errors import WqgeoError, reading
+from wqgeo.core.hub import fetch_weights
 from wqgeo.core.steps import HOUR
 
 WHITE_MM_IN_AN_HOUR = 25.0  # heavy rain; the depth that is drawn white grows with the root of the step
 NO_DATA_SHADE = -0.25  # darker than dry
 SMALLEST_SIDE = 64
 FEATURE_GRID = 4
+WEIGHTS_FILE = "model.safetensors"
 
 
 def _weights_source(text: str, info: ValidationInfo) -> str:
@@ -37,25 +39,34 @@ class ImageOptions(Section):
         return Path(weights).name
 
 
-def _create_backbone(name: str, weights: str) -> Any:
+def _known_to_timm(name: str) -> Any:
     import timm
 
     if not timm.is_model(name):
         raise WqgeoError(f"encoder: timm has no model '{name}'. Use a name such as efficientnet_b0.ra_in1k.")
+    return timm
+
+
+def pretrained_file(name: str) -> Path:
+    try:
+        repository = _known_to_timm(name).get_pretrained_cfg(name).hf_hub_id
+    except (AttributeError, RuntimeError):
+        repository = None
+    if not repository:
+        raise WqgeoError(f"encoder: timm has no pretrained weights for '{name}'. Set `weights` to a file.")
+    return fetch_weights(repository, WEIGHTS_FILE) / WEIGHTS_FILE
+
+
+def _create_backbone(name: str, weights: str) -> Any:
+    timm = _known_to_timm(name)
     # timm reports the classifier's weights as unexpected whenever it builds a feature extractor.
     logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
     settings: dict[str, Any] = {"features_only": True, "out_indices": (-1,)}
     if weights == "random":
         return timm.create_model(name, pretrained=False, **settings)
     if weights == "pretrained":
-        try:
-            return timm.create_model(name, pretrained=True, **settings)
-        except Exception as error:  # the hub's client raises many types
-            raise WqgeoError(
-                f"the pretrained weights of {name} could not be fetched ({type(error).__name__}). On a machine with "
-                f"internet, download model.safetensors from huggingface.co/timm/{name}, and set "
-                "forecast.model.weights to that file."
-            ) from error
+        source = {"file": str(pretrained_file(name))}
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source, **settings)
 
     from safetensors import SafetensorError
     from safetensors.torch import load_file

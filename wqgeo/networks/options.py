@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, model_validator
 
+from wqgeo.config.fields import Duration
 from wqgeo.config.preparation import Preparation
 from wqgeo.core.errors import suggestion
 from wqgeo.windows.splits import DEFAULT_LOOKBACK
@@ -55,6 +56,9 @@ class TrainingOptions(Preparation):
     calendar: Literal["harmonic", "linear", "none"] = "harmonic"
     precision: Literal["float32", "bfloat16"] = "float32"  # of matrix products in training
     device: str = "auto"
+    cuda_graph: bool = False
+    memory: ByteSize = Field(ByteSize(8 * 10**9), ge=10**6)  # for the data; `train` streams a larger record
+    checkpoint_every: Duration = 60
 
     @model_validator(mode="before")
     @classmethod

@@ -10,6 +10,12 @@ from wqgeo.core.steps import TimeAxis, format_moment
 from wqgeo.windows.rain import RAIN_SERIES, ComingRain
 
 
+def describe_rows(axis: TimeAxis, first: int, stop: int) -> str:
+    """Rows [first, stop) in words, for messages."""
+    zone = timezone(timedelta(seconds=axis.clock.offset))
+    return " to ".join(format_moment(axis.instant(row), zone) for row in (first, stop))
+
+
 @dataclass(frozen=True)
 class Imagery:
     """Rain frames, read on demand."""
@@ -18,6 +24,7 @@ class Imagery:
     available: np.ndarray  # (time,): the first issue row that may see each frame
     y: np.ndarray
     x: np.ndarray
+    identity: str = ""  # changes with the frames
 
 
 @dataclass(frozen=True)
@@ -52,9 +59,7 @@ class Panel:
         return self.values[..., : self.target_count]
 
     def describe(self, first: int, stop: int) -> str:
-        """Rows [first, stop) in words, for messages."""
-        zone = timezone(timedelta(seconds=self.axis.clock.offset))
-        return " to ".join(format_moment(self.axis.instant(row), zone) for row in (first, stop))
+        return describe_rows(self.axis, first, stop)
 
     def has_frames(self, first: int, stop: int) -> bool:
         """Whether any rain frame in rows [first, stop) holds a value."""

@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from wqgeo.config.loading import DEFAULT_FILE, Overrides, override_pairs
 from wqgeo.config.models import Entrant
-from wqgeo.core.errors import WqgeoError, listing, located, reading, suggestion
+from wqgeo.core.errors import WqgeoError, listing, located, suggestion
 from wqgeo.core.progress import log
-from wqgeo.core.publishing import publishing, publishing_file
+from wqgeo.core.publishing import publishing
 from wqgeo.core.steps import format_duration
+from wqgeo.core.tasks import on_scheduler
 from wqgeo.evaluation.trials import Trial
 from wqgeo.workflows.benchmark_plan import NAIVE, choose_entrants, entrant_model, given_options, plan_trials
 from wqgeo.workflows.build import update_cube
 from wqgeo.workflows.fitting import study_task
+from wqgeo.workflows.runs import read_run, run_file, run_missing
+from wqgeo.workflows.slurm import write_array
 from wqgeo.workflows.study import Items, Location, Study, listed
 
 PROTOCOLS = ("strict", "paper")
@@ -28,32 +30,6 @@ def _share(shard: str | None) -> slice:
     if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
         raise WqgeoError(f"--shard: '{shard}' is not a share. Write I/N with I from 1 to N, such as 2/8.")
     return slice(int(parts[1]) - 1, None, int(parts[2]))
-
-
-def _file(study: Study, trial: Trial) -> Path:
-    return study.out / "benchmark" / "runs" / f"{trial.key}.parquet"
-
-
-def _title(trial: Trial) -> str:
-    return "{model} on {target} at horizon {horizon}, seed {seed}".format(**trial.names)
-
-
-def _run_missing(study: Study, trials: Sequence[Trial]) -> list[str]:
-    """Do the runs that have no result yet, and say which failed. One failure does not stop the others."""
-    failures = []
-    for number, trial in enumerate(trials, 1):
-        if (file := _file(study, trial)).exists():
-            continue
-        log.info("Run %d of %d: %s", number, len(trials), _title(trial))
-        try:
-            result = trial.run()
-        except WqgeoError as error:
-            failures.append(f"{_title(trial)}: {error}")
-            log.warning("%s", failures[-1])
-            continue
-        with publishing_file(file) as staging:
-            result.to_parquet(staging)
-    return failures
 
 
 def _protocol_note(study: Study, protocol: str) -> str:
@@ -91,11 +67,6 @@ def _notes(study: Study, protocol: str, entrants: Sequence[Entrant], trials: Seq
     return notes + [f"Set for {', '.join(titles)}: {text}." for text, titles in by_settings.items() if text]
 
 
-def _read(file: Path) -> pd.DataFrame:
-    with reading(file, "a run's result; delete it to do the run again"):
-        return pd.read_parquet(file)
-
-
 def _collect(study: Study, protocol: str, entrants: Sequence[Entrant], trials: Sequence[Trial]) -> pd.DataFrame:
     from wqgeo.evaluation.comparison import compare
     from wqgeo.products.benchmark_charts import benchmark_charts
@@ -103,13 +74,13 @@ def _collect(study: Study, protocol: str, entrants: Sequence[Entrant], trials: S
     from wqgeo.products.drawing import plain_text, svg
 
     section, notes = study.pipeline.benchmark, _notes(study, protocol, entrants, trials)
-    if not (finished := [trial for trial in trials if _file(study, trial).exists()]):
+    if not (finished := [trial for trial in trials if run_file(study, trial).exists()]):
         raise WqgeoError("no run of this benchmark has finished. Run it without --collect, with the same settings.")
     if len(finished) < len(trials):
         notes.insert(0, f"Incomplete: {len(trials) - len(finished)} of the {len(trials)} runs are missing.")
         log.warning("%s", notes[0])
     naive = [entrant.title for entrant in entrants if entrant.name in NAIVE]
-    comparison = compare(((trial, _read(_file(study, trial))) for trial in finished), section, naive)
+    comparison = compare(((trial, read_run(study, trial)) for trial in finished), section, naive)
     remark = " ".join(filter(None, [study.attributes.get("simulated"), section.note]))
     labels = {"scale": section.scale, "protocol": protocol} | ({"note": remark} if remark else {})
     folder = study.out / "benchmark" / protocol
@@ -135,6 +106,9 @@ def benchmark(
     dry_run: bool = False,
     shard: str | None = None,
     collect: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    slurm: int | None = None,
     cube: Location | None = None,
     out: Location | None = None,
     overrides: Overrides = (),
@@ -155,34 +129,48 @@ def benchmark(
         ``"2/8"`` does the second of eight shares of the runs, and writes no tables.
     collect
         Write the tables from the runs that have finished, and do none.
+    workers
+        Processes that share this machine's GPUs and cores. Default: one for each GPU.
+    scheduler
+        The address of a dask.distributed scheduler whose workers see the same files. Default: the current client.
+    slurm
+        Build the cube, write a SLURM array of this many jobs, and do no run.
 
     Returns
     -------
     pandas.DataFrame
         A row for each target, horizon and model, as in ``summary.csv``; its ``attrs["folder"]`` holds
-        the tables. With `dry_run` or `shard`, a row for each run, and whether it is done.
+        the tables. With `dry_run`, `shard` or `slurm`, a row for each run, and whether it is done; with
+        `slurm`, ``attrs["submit"]`` is the script to run.
     """
     if protocol not in PROTOCOLS:
         raise WqgeoError(f"unknown protocol '{protocol}'. {suggestion(protocol, PROTOCOLS)}")
     if collect and (shard or dry_run):
         raise WqgeoError("--collect writes the tables of all runs. Use it without --shard and --dry-run.")
+    if slurm is not None and (slurm < 1 or collect or shard or scheduler or workers):
+        raise WqgeoError("--slurm takes a number of jobs, and no --collect, --shard, --scheduler or --workers.")
     share, paper = _share(shard), protocol == "paper"
     lists = {"targets": targets, "horizons": horizons, "seeds": seeds, "ablations": ablations}
     given = {f"benchmark.{key}": listed(items) for key, items in lists.items() if items is not None}
-    study = Study.open(pipeline, out, dict(override_pairs(overrides)) | given, cube)
+    study = Study.open(pipeline, out, settings := dict(override_pairs(overrides)) | given, cube)
     with located(study.file):
         entrants = choose_entrants(study, listed(models))
         for entrant in entrants:
             entrant_model(study, entrant, study_task(study), paper=paper)
 
-    update_cube(study)
-    trials = plan_trials(study, study.cube, entrants, paper=paper)[share]
-    failures = [] if dry_run or collect else _run_missing(study, trials)
-    if dry_run or shard:
-        runs = [(*trial.names.values(), len(trial.issues), _file(study, trial).exists()) for trial in trials]
+    with on_scheduler(scheduler):
+        update_cube(study)
+        trials = plan_trials(study, study.cube, entrants, paper=paper)[share]
+        failures = [] if dry_run or collect or slurm else run_missing(study, entrants, trials, workers, paper=paper)
+    if dry_run or shard or slurm:
+        runs = [(*trial.names.values(), len(trial.issues), run_file(study, trial).exists()) for trial in trials]
         table = pd.DataFrame(runs, columns=["target", "horizon", "model", "seed", "windows", "done"])
     else:
         table = _collect(study, protocol, entrants, trials)
+    if slurm and not dry_run:
+        for trial in trials:
+            trial.model.fetch()
+        table.attrs["submit"] = write_array(study, listed(models), protocol, settings, min(slurm, len(trials)))
     if failures:
         raise WqgeoError(f"{len(failures)} of {len(trials)} runs failed, and the others are kept. {failures[0]}")
     return table

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
+import xarray as xr
+
 from wqgeo.config.models import Entrant
 from wqgeo.config.pipeline import count_steps
 from wqgeo.core.errors import WqgeoError, located, suggestion
@@ -13,7 +15,8 @@ from wqgeo.evaluation.trials import Trial
 from wqgeo.models.base import Forecaster, Task
 from wqgeo.models.registry import BASELINES, MODELS, VARIANTS, create_model, is_network
 from wqgeo.windows.cleaning import clean_record
-from wqgeo.windows.splits import scored_issues, split_rows
+from wqgeo.windows.panel import Panel
+from wqgeo.windows.splits import Boundaries, scored_issues, split_rows
 from wqgeo.workflows.fitting import data_settings, study_panel, study_task
 from wqgeo.workflows.study import Location, Study
 
@@ -58,7 +61,19 @@ def given_options(study: Study, entrant: Entrant, *, paper: bool) -> dict[str, o
 
 def entrant_model(study: Study, entrant: Entrant, task: Task, *, paper: bool) -> Forecaster:
     options, place = given_options(study, entrant, paper=paper), f"benchmark.models.{entrant.title}"
-    return create_model(entrant.name, task, options, folder=study.file.parent, cache=study.features, place=place)
+    return create_model(entrant.name, task, options, folder=study.file.parent, cache=study.cache, place=place)
+
+
+def data_key(panel: Panel, rows: Boundaries, stride: int | str) -> str:
+    """From the values and not the files, so that every machine of a cluster finds the same."""
+    return fingerprint(VERSION, panel.values, panel.available, panel.stations, panel.axis, rows, stride)
+
+
+def run_key(study: Study, cube: xr.Dataset, model: Forecaster, panel: Panel, data: str, *, calibrate: bool) -> str:
+    reads_grids = model.needs_frames or (model.reads_coming_rain and panel.coming_rain)
+    grids = (cube.attrs["generation"], data_settings(study, model)) if reads_grids else None
+    graph = (panel.links, panel.positions) if model.needs_links else None
+    return fingerprint(data, model.settings, grids, graph, calibrate)
 
 
 def plan_trials(study: Study, path: Location, entrants: Sequence[Entrant], *, paper: bool) -> list[Trial]:
@@ -79,9 +94,7 @@ def plan_trials(study: Study, path: Location, entrants: Sequence[Entrant], *, pa
             for everything in {model.reads_everything for model in models}:
                 inputs = sorted(record.variables) if everything else usual.inputs
                 panel = record.narrow(list(dict.fromkeys([*group, *inputs])), len(group))
-                # From the values and not the files, so that every machine of a cluster finds the same keys.
-                data = fingerprint(VERSION, panel.values, panel.available, panel.stations, panel.axis, rows, stride)
-                views[everything] = panel, panel.as_of(rows.test), data
+                views[everything] = panel, panel.as_of(rows.test), data_key(panel, rows, stride)
             for horizon, entrant in product(horizons, entrants):
                 issues = scored_issues(record, rows.test, rows.end, horizon, stride)
                 for seed in seeds[:1] if entrant.name in NAIVE else seeds:
@@ -91,9 +104,6 @@ def plan_trials(study: Study, path: Location, entrants: Sequence[Entrant], *, pa
                     if seed == seeds[0]:
                         model.require_data(past, rows.validation)
                         model.require_inputs(panel, rows.test, rows.end, "test")
-                    reads_grids = model.needs_frames or (model.reads_coming_rain and panel.coming_rain)
-                    grids = (cube.attrs["generation"], data_settings(study, model)) if reads_grids else None
-                    graph = (panel.links, panel.positions) if model.needs_links else None
-                    key = fingerprint(data, model.settings, grids, graph, *["calibrated"] * calibrate)
+                    key = run_key(study, cube, model, panel, data, calibrate=calibrate)
                     trials.append(Trial(entrant.title, model, panel, rows, issues, calibrate, key))
     return trials

@@ -1,8 +1,9 @@
 """What training, backtests and forecasts share: the study's models, their data, and their saved state."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,14 @@ from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.progress import log
 from wqgeo.core.publishing import locked, publishing, recover
 from wqgeo.core.steps import Clock, format_moment, parse_duration, standard_offset
-from wqgeo.cube.store import open_cube
+from wqgeo.cube.store import open_cube, time_axis
 from wqgeo.evaluation.alerts import Rule
 from wqgeo.geo.stations import chosen_stations
 from wqgeo.models.base import Forecaster, Task
 from wqgeo.models.registry import create_model
 from wqgeo.models.storage import differences, read_record
 from wqgeo.windows.panel import Panel
+from wqgeo.windows.streams import Stream
 from wqgeo.workflows.panels import IMAGE_GRID, all_series, read_panel, read_weather_forecasts
 from wqgeo.workflows.study import Location, Study
 
@@ -45,22 +47,45 @@ def study_model(study: Study, name: str | None = None) -> Forecaster:
     name = name or choice.name
     options = choice.options if name == choice.name else {}
     with located(study.file):
-        return create_model(name, study_task(study), options, folder=study.file.parent, cache=study.features)
+        return create_model(name, study_task(study), options, folder=study.file.parent, cache=study.cache)
+
+
+def _panel_reader(
+    study: Study, path: Location, cube: xr.Dataset, models: Sequence[Forecaster], targets: Sequence[str] = ()
+) -> Callable[[int, int], Panel]:
+    """A function that reads, of some rows, whatever these models need."""
+    inputs = all_series(cube) if any(model.reads_everything for model in models) else study.forecast.inputs
+    targets = list(dict.fromkeys(targets or study.forecast.targets))
+    with located(study.file):
+        links = study.links(cube) if any(model.needs_links for model in models) else {}
+
+    def read(first: int, stop: int) -> Panel:
+        part = cube.isel(time=slice(first, stop))
+        with located(study.file):
+            panel = read_panel(part, path, targets, [name for name in inputs if name in cube], links)
+        forecasts = read_weather_forecasts(part) if any(model.reads_coming_rain for model in models) else None
+        return replace(panel.narrow(list(dict.fromkeys([*targets, *inputs])), len(targets)), coming_rain=forecasts)
+
+    return read
 
 
 def study_panel(
     study: Study, path: Location, *models: Forecaster, targets: Sequence[str] = ()
 ) -> tuple[xr.Dataset, Panel]:
     """The cube, and whatever of it these models read."""
-    cube, section = open_cube(path, study.pipeline.forecast_step, chunks=None), study.forecast
-    inputs = all_series(cube) if any(model.reads_everything for model in models) else section.inputs
-    forecasts = read_weather_forecasts(cube) if any(model.reads_coming_rain for model in models) else None
+    cube = open_cube(path, study.pipeline.forecast_step, chunks=None)
+    return cube, _panel_reader(study, path, cube, models, targets)(0, cube.sizes["time"])
+
+
+def study_stream(study: Study, path: Location, model: Forecaster) -> tuple[xr.Dataset, Stream]:
+    """As `study_panel`, but in blocks if the record is more than the model may hold."""
+    cube = open_cube(path, study.pipeline.forecast_step, chunks=None)
+    axis, read = time_axis(cube), _panel_reader(study, path, cube, [model])
+    cells = prod(cube[IMAGE_GRID].shape[1:]) if IMAGE_GRID in cube else 0
     with located(study.file):
-        links = study.links(cube) if any(model.needs_links for model in models) else {}
-        targets = list(dict.fromkeys(targets or section.targets))
-        panel = read_panel(cube, path, targets, [name for name in inputs if name in cube], links)
-    panel = panel.narrow(list(dict.fromkeys([*targets, *inputs])), len(targets))
-    return cube, replace(panel, coming_rain=forecasts)
+        block = model.block_rows(axis.length, cube.sizes["station"] * len(model.variables), cells)
+    stream = Stream(axis, read, block, model.lookback, model.task.horizon)
+    return cube, Stream.of(stream.whole()) if stream.is_whole else stream
 
 
 def study_rules(study: Study, cube: xr.Dataset) -> list[Rule]:
@@ -123,7 +148,7 @@ class Fit:
 
     study: Study
     model: Forecaster
-    panel: Panel
+    panel: Panel | Stream
     validation: int
     generation: str
 

@@ -93,6 +93,7 @@ def read_panel(
             available(cube[f"{IMAGE_GRID}_delay"].to_numpy()),
             cube["y"].to_numpy(),
             cube["x"].to_numpy(),
+            cube.attrs["generation"],
         )
     refuse_if_rebuilt(path, cube.attrs["generation"])
     stations = tuple(map(str, cube["station"].to_numpy()))

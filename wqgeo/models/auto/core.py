@@ -147,7 +147,7 @@ class AutoCore(Forecaster):
         series = list(
             dict.fromkeys([*panel.targets, *filter(None, [rain]), *(x for names in others.values() for x in names)])
         )
-        self.details = {"series": series, "rain": rain, "others": others, "coming_rain": self._has_archive(panel)}
+        self.details |= {"series": series, "rain": rain, "others": others, "coming_rain": self._has_archive(panel)}
         self.details["weights"] = {}
         self.arrays["means"] = centre_and_spread(panel.target_values)[0]
         self.arrays |= prefixed("scaler", asdict(Scaler.fit(panel.narrow(series, panel.target_count).values, series)))

@@ -23,6 +23,7 @@ from wqgeo.windows.panel import Panel
 from wqgeo.windows.rain import Scenario
 from wqgeo.windows.scaling import centre_and_spread
 from wqgeo.windows.splits import thinned, usable_issues
+from wqgeo.windows.streams import Stream
 
 WEIGHED_ISSUES = 24  # few, because a large member is slow
 CAUTION = 0.3
@@ -59,6 +60,10 @@ class Auto(AutoCore):
         return any(member.needs_frames for member in self.members)
 
     @property
+    def may_use_gpu(self) -> bool:
+        return any(member.may_use_gpu for member in self.members)
+
+    @property
     def uses_rain(self) -> bool:
         return super().uses_rain or any(member.uses_rain for member in self.members)
 
@@ -72,10 +77,13 @@ class Auto(AutoCore):
         saved = zip(self.members, details.get("members", []), strict=True)
         return all(member.suits(state["details"], panel) for member, state in saved)
 
-    def require_data(self, panel: Panel, validation: int) -> None:
-        super().require_data(panel, validation)
+    def fetch(self) -> list[Path]:
+        return [path for member in self.members for path in member.fetch()]
+
+    def require_data(self, record: Panel | Stream, validation: int) -> None:
+        super().require_data(record, validation)
         for member in self.members:
-            member.require_data(panel, validation)
+            member.require_data(record, validation)
 
     def _with_members(self, panel: Panel, issues: np.ndarray, own: np.ndarray) -> np.ndarray:
         """``(member, issue, lead, station, target, quantile)``. The core's stands in where a member has none."""

@@ -7,7 +7,9 @@ import torch
 
 from wqgeo.core.forecasts import QUANTILES
 from wqgeo.models.storage import Arrays
-from wqgeo.models.training import pinball, seeded, warm_cosine
+from wqgeo.models.training.devices import seeded
+from wqgeo.models.training.losses import pinball
+from wqgeo.models.training.schedules import warm_cosine
 from wqgeo.networks.pooled import Inputs, PooledNetwork
 from wqgeo.windows.features.table import Features, joined
 

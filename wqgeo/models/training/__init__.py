@@ -1,0 +1,1 @@
+"""Training any network: on one device or several, resumably, from memory or from a stream."""
