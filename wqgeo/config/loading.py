@@ -1,16 +1,19 @@
 """Reading a pipeline file and applying ``--set`` to it."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-import yaml
+import webencodings
 
+from wqgeo.config.documents import TOO_DEEP, parse_yaml
 from wqgeo.config.pipeline import Pipeline
 from wqgeo.core.errors import WqgeoError, located
+from wqgeo.core.limits import MAX_NESTING, MAX_PIPELINE_BYTES
+from wqgeo.core.spelling import respelled
 
 DEFAULT_FILE = "pipeline.yaml"
-MAX_VALUES = 200_000
 
 Overrides = Mapping[str, Any] | Sequence[str]
 
@@ -23,62 +26,26 @@ SHORT_FORMS = {
     "stations": "path",
     "catchments": "path",
 }
-
-
-class _Loader(yaml.SafeLoader):
-    """Leaves scalars as text for the schema. YAML would read `007` as 7, `+10:00` as 600 and `NO` as false."""
-
-    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
-        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-def _parse_yaml(content: bytes | str) -> Any:
-    remaining = MAX_VALUES
-
-    def unshared(value: Any) -> Any:
-        # Aliases are copied, so that --set changes one place only.
-        nonlocal remaining
-        if (remaining := remaining - 1) < 0:
-            raise RecursionError
-        if isinstance(value, dict):
-            return {key: unshared(item) for key, item in value.items()}
-        return [unshared(item) for item in value] if isinstance(value, list) else value
-
-    try:
-        return unshared(yaml.load(content, _Loader))
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise WqgeoError(
-            f"{line}not valid YAML: {error.problem}. Indent with spaces, and quote values that hold {{, * or ': '."
-        ) from None
-    except yaml.YAMLError:
-        raise WqgeoError("is not UTF-8 text. Save it as UTF-8.") from None
-    except RecursionError:
-        raise WqgeoError(f"is nested too deeply or holds over {MAX_VALUES:,} values. Simplify it.") from None
+# Blocks whose keys are the user's columns or stations, where `T1` and `t_1` may be two.
+OWN_KEYS = ("variables", "links", "labels", "constraints")
 
 
 def _assign(node: Any, keys: list[str], value: Any, above: tuple[str, ...] = ()) -> Any:
     if not keys:
         return value
     key, *rest = keys
+    if key == "0" and isinstance(node, dict) and above[-1:] in (("observations",), ("alerts",)):
+        node = [node]  # a single entry needs no dash
     if isinstance(node, list):
         if not (key.isdecimal() and int(key) < len(node)):
             raise WqgeoError(f"'{above[-1]}' is a list of {len(node)}. Choose an item by its number, from 0.")
         node[int(key)] = _assign(node[int(key)], rest, value, (*above, key))
         return node
     if not isinstance(node, dict):
-        short = next((SHORT_FORMS[name] for name in reversed(above[-2:]) if name in SHORT_FORMS), None)
+        short = next((SHORT_FORMS[name] for name in map(str.lower, above[:-3:-1]) if name in SHORT_FORMS), None)
         node = {short: node} if short and node is not None else {}
+    if not (above and above[-1].lower() in OWN_KEYS):
+        key = respelled(key, map(str, node))
     node[key] = _assign(node.get(key), rest, value, (*above, key))
     return node
 
@@ -93,8 +60,8 @@ def override_pairs(overrides: Overrides) -> list[tuple[str, Any]]:
             if not equals:
                 raise WqgeoError("write it as key.path=value.")
             # A file pattern such as `{station}.csv` or `*.csv` is text, though YAML would disagree.
-            is_pattern = key.endswith("path") and not text.startswith("[")
-            pairs.append((key.strip(), text if is_pattern else _parse_yaml(text)))
+            is_pattern = key.strip().lower().endswith("path") and not text.startswith("[")
+            pairs.append((key.strip(), text if is_pattern else parse_yaml(text, key.rpartition(".")[2])))
     return pairs
 
 
@@ -106,13 +73,25 @@ def find_pipeline(path: str | Path) -> Path:
     return file.absolute()
 
 
+def _read(file: Path) -> str:
+    if file.stat().st_size > MAX_PIPELINE_BYTES:
+        raise WqgeoError(f"is over {MAX_PIPELINE_BYTES:,} bytes, too large for a pipeline file. Name the YAML file.")
+    try:
+        return webencodings.decode(file.read_bytes(), "utf-8", errors="strict")[0]
+    except UnicodeDecodeError:
+        raise WqgeoError("is not UTF-8 text. Save it as UTF-8.") from None
+
+
 def load_pipeline(file: Path, overrides: Overrides = ()) -> Pipeline:
     """Read and check a pipeline file."""
     with located(file):
-        data = _parse_yaml(file.read_bytes())
+        data = parse_yaml(_read(file))
         if not isinstance(data, dict):
             raise WqgeoError("expected `key: value` lines. `wqgeo init` writes an example.")
         for key, value in override_pairs(overrides):
             with located(f"--set {key}"):
-                _assign(data, key.split("."), value)
-        return Pipeline.parse({"name": file.stem} | data, folder=file.parent)
+                if key.count(".") > MAX_NESTING:
+                    raise WqgeoError(TOO_DEEP)
+                _assign(data, key.split("."), deepcopy(value))
+        name = respelled("name", data)
+        return Pipeline.parse(data | {name: data.get(name) or file.stem}, folder=file.parent)

@@ -1,15 +1,18 @@
 """Durations, time zones and step arithmetic. Instants and lengths are whole seconds; instants are UTC."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone, tzinfo
+from fractions import Fraction
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
-import pandas as pd
 
 from wqgeo.core.errors import WqgeoError
+from wqgeo.core.limits import MAX_DURATION_YEARS
+from wqgeo.core.spelling import respelled
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -21,20 +24,49 @@ FIRST_MONDAY = 4 * DAY
 Instants = TypeVar("Instants", int, np.ndarray)
 Moment = str | date | datetime
 
+# Each unit's seconds and other spellings. `m` is left out: it is meant as a month as often as a minute.
+UNITS = {
+    "W": (WEEK, "w|wks?|weeks?"),
+    "D": (DAY, "d|days?"),
+    "h": (HOUR, "h|hrs?|hours?"),
+    "min": (60, "mins?|minutes?"),
+    "s": (1, "s|secs?|seconds?"),
+}
+DATES = (
+    r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+    r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+)
+# Stricter than `fromisoformat`, which takes the `+08:00` of a bare date for its hour, and `08.30` for 08:00.
+TIME_OF_DAY = (
+    r"(?:[T ]+(?P<hour>\d\d|\d(?=:))(?P<minutes>:?\d\d(?::?\d\d(?:\.\d+)?)?)?"
+    r" ?(?P<offset>Z|UTC|[+-]\d\d(?::?\d\d)?)?)?"
+)
+
+
+def _duration_parts(text: str) -> list[tuple[str, str]]:
+    spelling, part = text.strip().lower(), r"(\d{1,12}(?:\.\d{1,12})?)\s*([a-z]+)\s*"
+    found = re.findall(part, spelling) if re.fullmatch(f"({part})+", spelling) else []
+    parts = [(count, unit) for count, word in found for unit in UNITS if re.fullmatch(UNITS[unit][1], word)]
+    if spelling != "0" and not (found and len(parts) == len(found)):
+        raise WqgeoError(
+            f"'{text}' is not a duration. Write a number and one of s, min, h, D and W, such as 30min, 1.5h or 3D. "
+            "Give months and years in days."
+        )
+    return parts
+
 
 def parse_duration(text: str) -> int:
-    """Seconds in a pandas duration such as ``30min``, ``4h`` or ``3D``."""
-    advice = f"'{text}' is not a duration. Write whole seconds or more with a unit, such as 30min, 4h or 3D."
-    # pandas takes a bare number for nanoseconds, and `m` is meant as a month as often as a minute.
-    if not re.fullmatch(r"(\s*\d+(\.\d+)?\s*(?!m\b)[a-z]+)+|0", text.strip().lower()):
-        raise WqgeoError(advice)
-    try:
-        seconds = pd.Timedelta(re.sub(r"[dw]\b", lambda unit: unit[0].upper(), text.lower())).total_seconds()
-    except (ValueError, OverflowError) as error:
-        raise WqgeoError(advice) from error
-    if seconds != int(seconds):
-        raise WqgeoError(advice)
+    """Seconds in a duration such as ``30min``, ``4h`` or ``3 days``."""
+    seconds = sum(Fraction(count) * UNITS[unit][0] for count, unit in _duration_parts(text))
+    if seconds % 1 or seconds > MAX_DURATION_YEARS * YEAR:
+        raise WqgeoError(f"'{text}' is not a duration of whole seconds within {MAX_DURATION_YEARS} years. Correct it.")
     return int(seconds)
+
+
+def tidy_duration(text: str) -> str:
+    """A duration in its own units, as pandas spells them: ``4 Hours`` is ``4h``, and ``24h`` stays."""
+    return "".join(count + unit for count, unit in _duration_parts(text))
 
 
 def format_duration(seconds: int) -> str:
@@ -50,7 +82,7 @@ def cycle_steps(step: int) -> int:
 
 def parse_zone(name: str) -> tzinfo:
     """A zone from an IANA name or a fixed offset such as ``+08:00`` or ``UTC-5``."""
-    if offset := re.fullmatch(r"(?:UTC|GMT)?\s*([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", name, re.IGNORECASE):
+    if offset := re.fullmatch(r"(?:UTC|GMT)?\s*([+-])\s*(0?\d|1[0-4])(?::?([0-5]\d))?", name, re.IGNORECASE):
         length = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(-length if offset[1] == "-" else length)
     if name.upper() in ("UTC", "GMT", "Z"):
@@ -58,9 +90,8 @@ def parse_zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        for known in available_timezones():
-            if known.casefold() == name.casefold():
-                return ZoneInfo(known)
+        if (known := respelled(name, sorted(available_timezones()))) != name:
+            return ZoneInfo(known)
     raise WqgeoError(f"unknown time zone '{name}'. Use a name such as Asia/Shanghai or an offset such as +08:00.")
 
 
@@ -71,18 +102,28 @@ def standard_offset(zone: tzinfo) -> int:
     return int(min(offsets).total_seconds())
 
 
+def iso_text(text: str) -> str:
+    """A date or time in ISO 8601, from a spelling that can mean only one. A date with dots has the day first."""
+    for spelling in DATES:
+        if parts := re.fullmatch(spelling + TIME_OF_DAY, text.strip().upper()):
+            iso = f"{parts['year']}-{parts['month']:0>2}-{parts['day']:0>2}"
+            if parts["hour"]:
+                iso += f"T{parts['hour']:0>2}{parts['minutes'] or ''}{(parts['offset'] or '').replace('UTC', 'Z')}"
+            with suppress(ValueError):
+                datetime.fromisoformat(iso)
+                return iso
+    raise WqgeoError(f"'{text}' is not an ISO time. Write the year first, like 2021-12-30 or 2021-12-30T08:00.")
+
+
 def parse_moment(moment: Moment, zone: tzinfo) -> int:
-    """The instant that a user means by an ISO time.
+    """The instant that a user means by a time.
 
     A time without an offset is on the zone's wall clock. A bare date is where that day begins in the
     cube, which is midnight of standard time.
     """
-    text = moment.strip() if isinstance(moment, str) else moment.isoformat()
-    try:
-        parsed = datetime.fromisoformat(text)
-    except ValueError as error:
-        raise WqgeoError(f"'{text}' is not an ISO time. Write it like 2021-12-30 or 2021-12-30T08:00.") from error
-    if len(text) <= len("2021-12-30"):
+    text = iso_text(moment) if isinstance(moment, str) else moment.isoformat()
+    parsed = datetime.fromisoformat(text)
+    if "T" not in text:
         zone = timezone(timedelta(seconds=standard_offset(zone)))
     return int(parsed.replace(tzinfo=parsed.tzinfo or zone).timestamp())
 
