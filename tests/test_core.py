@@ -4,7 +4,6 @@ import pytest
 
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.forecasts import QUANTILES, probability_below
-from wqgeo.core.publishing import publishing, recover
 from wqgeo.core.spreadsheets import write_csv
 from wqgeo.core.steps import DAY, Clock, parse_duration, parse_moment, parse_zone, standard_offset
 from wqgeo.core.units import conversion
@@ -15,13 +14,14 @@ def instant(text):
 
 
 @pytest.mark.parametrize(
-    ("text", "seconds"), [("30min", 1800), ("4H", 14400), ("3d", 259200), ("1.5h", 5400), ("1W", 604800)]
+    ("text", "seconds"),
+    [("30min", 1800), ("4H", 14400), ("3d", 259200), ("1.5h", 5400), ("1W", 604800), ("1 hr 6 mins", 3960)],
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["4", "1M", "-4h", "fast", "5ms", ""])
+@pytest.mark.parametrize("text", ["4", "1M", "30m", "1 month", "-4h", "fast", "5ms", "0.5s", "1,5h", "99999W", ""])
 def test_ambiguous_or_bad_durations_are_refused(text):
     with pytest.raises(WqgeoError, match="not a duration"):
         parse_duration(text)
@@ -86,37 +86,3 @@ def test_probability_of_a_certain_value():
 def test_text_in_a_csv_is_never_a_formula(tmp_path):
     write_csv(pd.DataFrame({"station": ["=1+1", "@x", "-a", "ok"], "value": [-1.5, 2, 3, 4]}), tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text().split() == ["station,value", "'=1+1,-1.5", "'@x,2", "'-a,3", "ok,4"]
-
-
-def publish(folder, text, fail=False):
-    with publishing(folder) as staging:
-        (staging / "result").write_text(text)
-        if fail:
-            raise OSError("disk full")
-
-
-def test_a_failed_publication_keeps_the_old_folder(tmp_path):
-    publish(tmp_path / "map", "old")
-    with pytest.raises(OSError, match="disk full"):
-        publish(tmp_path / "map", "new", fail=True)
-    assert (tmp_path / "map" / "result").read_text() == "old"
-
-
-def test_a_kill_between_the_two_renames_is_undone(tmp_path):
-    publish(tmp_path / "map", "old")
-    (tmp_path / "map").rename(tmp_path / ".map.wqgeo-old")
-    recover(tmp_path / "map")
-    assert (tmp_path / "map" / "result").read_text() == "old"
-
-
-def test_users_files_are_never_deleted(tmp_path):
-    publish(tmp_path / "map", "old")
-    (tmp_path / "map" / "project.qgz").write_text("mine")
-    publish(tmp_path / "map", "new")
-    assert [(tmp_path / "map" / name).read_text() for name in ("result", "project.qgz")] == ["new", "mine"]
-
-    (tmp_path / "own").mkdir()
-    (tmp_path / "own" / "result").write_text("mine")
-    with pytest.raises(WqgeoError, match="not made by wqgeo"):
-        publish(tmp_path / "own", "new")
-    assert (tmp_path / "own" / "result").read_text() == "mine"

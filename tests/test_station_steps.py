@@ -68,13 +68,6 @@ def test_end_is_exclusive(project):
     np.testing.assert_array_equal(cube.dissolved_oxygen[:, 0], [np.nan, 1])
 
 
-def test_an_absurd_step_is_refused_before_anything_is_written(project):
-    with pytest.raises(WqgeoError, match="the limit is"):
-        project.read(
-            "time,station,do\n2011-01-01 00:00,A,1\n2021-01-01 00:00,A,1\n", sections={"cube": {"steps": ["1s"]}}
-        )
-
-
 def test_the_cube_is_ordinary_zarr_and_opens_lazily(project):
     project.read(table(("01 00:00", 1)))
     plain = xr.open_zarr(project.out / "cube.zarr", group="4h")

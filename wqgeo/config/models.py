@@ -1,6 +1,7 @@
 """Naming models: the one that forecasts, and those that a benchmark compares."""
 
 import re
+import unicodedata
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -15,7 +16,8 @@ from wqgeo.core.spelling import respelled
 
 def model_name(text: str) -> str:
     """The registry's spelling of a name as a paper prints it, such as ``TA-Bi-GRU`` or ``Chronos-2``."""
-    return re.sub(r"[\s_-]+", "_", re.sub(r"[\s-](?=\d)", "", text.strip().lower()))
+    name = unicodedata.normalize("NFKC", text).strip().lower()
+    return re.sub(r"[\s_-]+", "_", re.sub(r"[\s-](?=\d)", "", name))
 
 
 def _metric(text: str) -> str:

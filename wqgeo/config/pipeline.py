@@ -228,6 +228,9 @@ class Pipeline(Section):
             if name not in known:
                 kind = "forecast targets" if place == "alerts" else "variables"
                 raise ValueError(f"{place}: '{name}' is not among the {kind}. {suggestion(name, known)}")
+        for names in (targets, self.benchmark.targets):
+            for name in {f"{target}_{part}" for target in names for part in ("mean", "limit")}.intersection(names):
+                raise ValueError(f"targets: the name {name} is taken twice in a forecast. Rename the variable.")
         start, end = self.cube.start, self.cube.end
         if start and end and parse_moment(start, self.zone) >= parse_moment(end, self.zone):
             raise ValueError("cube: `end` must be later than `start`.")

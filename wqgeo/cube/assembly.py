@@ -1,6 +1,5 @@
 """Planning a cube from a pipeline's inputs."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from wqgeo.config.pipeline import Pipeline
 from wqgeo.core.errors import WqgeoError, listing, located
 from wqgeo.core.findings import Findings
+from wqgeo.core.limits import MAX_STATIONS, MAX_VARIABLES
 from wqgeo.core.steps import parse_moment, standard_offset
-from wqgeo.cube.extent import readings_span, time_axes
+from wqgeo.cube.extent import readings_span, refuse_stray_frame, refuse_stray_issue, time_axes
 from wqgeo.cube.forecast_layer import forecast_layer
 from wqgeo.cube.grid_layer import PlacedGrid, grid_layer
-from wqgeo.cube.layers import Axes, Layer
+from wqgeo.cube.layers import Axes, Group, Layer
 from wqgeo.cube.staging import StagedFile, stage_readings
 from wqgeo.cube.station_layer import station_layer
 from wqgeo.cube.store import Contents
@@ -28,7 +28,8 @@ from wqgeo.sources.locating import Locator
 
 RESERVED_NAMES = (
     *("time", "local_time", "issue_time", "valid_time", "lead", "quantile"),
-    *("station", "station_name", "lon", "lat", "x", "y", "spatial_ref"),
+    *("station", "station_name", "lon", "lat", "x", "y", "spatial_ref", "zarr.json"),
+    *("status", "method", "last_observed", "rule"),  # a forecast's labels
 )
 
 
@@ -50,6 +51,16 @@ class Inputs:
         return [by_id[identifier] for identifier in sorted(by_id)]
 
 
+def _refuse_too_many(files: Sequence[StagedFile]) -> None:
+    for key, kind, limit in (("stations", "station", MAX_STATIONS), ("methods", "variable", MAX_VARIABLES)):
+        if len(names := {name for file in files for name in getattr(file, key)}) > limit:
+            origin = max(files, key=lambda file: len(getattr(file, key))).origin
+            raise WqgeoError(
+                f"{origin}: the files hold {len(names):,} {kind}s, such as {listing(sorted(names), 3)}; the limit is "
+                f"{limit:,}. Check which columns are read as {kind}s, or divide the study."
+            )
+
+
 def find_inputs(
     pipeline: Pipeline, locator: Locator, findings: Findings, issue_time: int | None = None, kept: Sequence[str] = ()
 ) -> Inputs:
@@ -64,6 +75,8 @@ def find_inputs(
             sources.append(locator.tables(source, *limits))
     files = stage_readings(sources, zone, locator.cache / "readings", findings)
     start, end = readings_span(files, section, zone)
+    refuse_stray_issue(issue_time or end, end)
+    _refuse_too_many(files)
     positions = {station: position for file in reversed(files) for station, position in file.positions.items()}
     resolved = catalogue.resolve({station for file in files for station in file.stations} | set(kept), positions)
     inputs = Inputs(
@@ -79,7 +92,9 @@ def find_inputs(
         with findings.attempt(), located(f"grids.{name}"):
             grid = pipeline.grids[name]
             found = locator.grids(grid, start, wanted_end, area_of_interest(inputs.catchments, section.bounds))
-            inputs.frames[name] = list_frames(found, grid, zone, locator.cache / "frames" / f"{name}.json")
+            frames = list_frames(found, grid, zone, locator.cache / "frames" / f"{name}.json")
+            refuse_stray_frame(frames, grid)
+            inputs.frames[name] = frames
     ends = [int(frames.ends[-1]) for name, frames in inputs.frames.items() if not pipeline.grids[name].is_forecast]
     return replace(inputs, axes=time_axes(section, zone, start, max(end, min(wanted_end, max(ends, default=end)))))
 
@@ -133,16 +148,23 @@ def _station_coordinates(stations: Sequence[Station]) -> dict[str, Any]:
     return coordinates
 
 
+def _refuse_clashes(groups: Sequence[Group]) -> None:
+    # Case is ignored because each array is a folder.
+    taken = {*RESERVED_NAMES, *(name.casefold() for group in groups for name in group.coordinates)}
+    for array in (array for group in groups for array in group.arrays):
+        if array.name.casefold() in taken:
+            raise WqgeoError(f"the name {array.name} is taken twice in the cube. Rename the variable or the grid.")
+        taken.add(array.name.casefold())
+
+
 def plan_contents(inputs: Inputs, attributes: Mapping[str, Any], findings: Findings) -> Contents:
     pipeline, stations = inputs.pipeline, inputs.stations
     position = {station.id: index for index, station in enumerate(stations)}
+    if "all" in position:
+        raise WqgeoError("a station has the id 'all', which scores use for all stations together. Rename the station.")
     columns = {name: position[station.id] for name, station in inputs.resolved.items()}
     layers = [station_layer(inputs.files, columns, pipeline.quality, inputs.axes), *_grid_layers(inputs, findings)]
 
-    # Case is ignored because each array is a folder.
-    arrays = (array for layer in layers for array in layer.groups[pipeline.cube.steps[0]].arrays)
-    names = Counter([*RESERVED_NAMES, *(array.name.casefold() for array in arrays)])
-    if clashes := [name for name, count in names.items() if count > 1]:
-        raise WqgeoError(f"the name {listing(clashes, 1)} is taken twice in the cube. Rename the variable or the grid.")
+    _refuse_clashes([layer.groups[pipeline.cube.steps[0]] for layer in layers])
     attributes = {**attributes, "utc_offset_seconds": standard_offset(pipeline.zone)}
     return Contents(inputs.axes, layers, _station_coordinates(stations), attributes)

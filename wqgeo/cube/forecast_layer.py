@@ -36,11 +36,9 @@ def forecast_layer(grid: PlacedGrid, frames: Frames, axes: Axes, suffix: str) ->
         step: max(1, int(((frames.ends - axis.clock.ceil(frames.issued)) // axis.step).max()))
         for step, axis in axes.items()
     }
-    size = int(
-        np.clip(
-            VALUES_PER_BLOCK // (max(leads.values()) * np.prod(grid.placement.window.shape)), 1, MAX_ISSUES_PER_BLOCK
-        )
-    )
+    longest = max(leads.values())
+    grid.refuse_size(len(runs) * longest)
+    size = min(max(1, VALUES_PER_BLOCK // (longest * grid.read_cells)), MAX_ISSUES_PER_BLOCK)
 
     issue, lead = f"issue_time{suffix}", f"lead{suffix}"
     groups = {}
@@ -60,6 +58,7 @@ def forecast_layer(grid: PlacedGrid, frames: Frames, axes: Axes, suffix: str) ->
             fingerprint(settings, [run.identity for run in batch]),
             partial(_compute, grid, list(batch), axes, leads),
             sum(map(grid.seconds, batch)),
+            len(batch) * longest * grid.stored_cells,
         )
         for batch in batches(runs, size)
     ]

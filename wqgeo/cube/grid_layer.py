@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,21 @@ from scipy import sparse
 
 from wqgeo.config.inputs import Grid
 from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.limits import MAX_GRID_VALUES
 from wqgeo.core.steps import TimeAxis
 from wqgeo.core.variables import describe
-from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_array, span, time_layer
+from wqgeo.cube.layers import (
+    Array,
+    Axes,
+    Block,
+    BlockValues,
+    Layer,
+    base_axis,
+    delay_array,
+    refuse_size,
+    span,
+    time_layer,
+)
 from wqgeo.cube.station_layer import CELL_METHODS
 from wqgeo.geo.weights import Placement
 from wqgeo.sources.grids.cells import Cells
@@ -76,11 +88,24 @@ class PlacedGrid:
     placement: Placement
     suffix: str  # tells its y and x from those of grids with other cells
 
+    @property
+    def read_cells(self) -> int:
+        return prod(self.placement.window.shape)
+
+    @property
+    def stored_cells(self) -> int:
+        return prod(self.placement.stored.shape)
+
+    def refuse_size(self, steps: int) -> None:
+        remedy = "Narrow cube.bounds, use a longer step, or set cube.start and cube.end."
+        refuse_size(
+            f"grids.{self.quantity.name}", {"steps": steps, "cells": self.stored_cells}, MAX_GRID_VALUES, remedy
+        )
+
     def steps(self, frames: Frames, axes: Axes) -> dict[str, tuple[dict[str, np.ndarray], np.ndarray]]:
         """At each step: the grid and its catchment means, and how long after each row its last frame ends."""
         window, name = self.placement.window, self.quantity.name
-        cells = int(np.prod(window.shape))
-        totals = {step: StepTotals(axis, cells, self.quantity.method) for step, axis in axes.items()}
+        totals = {step: StepTotals(axis, self.read_cells, self.quantity.method) for step, axis in axes.items()}
         for batch, values in read_frames(frames, self.section, self.quantity, window):
             values = values.reshape(len(batch), -1)
             valid = np.ones((len(batch), 1), np.int32)
@@ -105,7 +130,7 @@ class PlacedGrid:
     def seconds(self, frames: Frames) -> float:
         """Roughly how long reading takes: a part for each file, and a part for each cell."""
         files = len(stretches(frames.signatures))
-        return float(5e-4 * files + 1e-8 * len(frames) * np.prod(self.placement.window.shape))
+        return 5e-4 * files + 1e-8 * len(frames) * self.read_cells
 
     def arrays(self, inner: dict[str, int]) -> list[Array]:
         """What is stored. `inner` are the dimensions between the first and those of space."""
@@ -156,11 +181,13 @@ def _compute(grid: PlacedGrid, frames: Frames, axes: Axes) -> BlockValues:
 
 
 def grid_layer(grid: PlacedGrid, frames: Frames, axes: Axes) -> Layer:
-    settings = grid.settings
+    settings, base = grid.settings, base_axis(axes)
+    grid.refuse_size(base.length)
 
     def plan(parts: Axes) -> Block:
         used = frames.overlapping(*span(parts))
-        return Block(fingerprint(settings, used.identity), partial(_compute, grid, used, parts), grid.seconds(used))
+        rows = min(int((used.ends - used.starts).sum()) // base.step, base_axis(parts).length)
+        compute = partial(_compute, grid, used, parts)
+        return Block(fingerprint(settings, used.identity), compute, grid.seconds(used), rows * grid.stored_cells)
 
-    cells = int(np.prod(grid.placement.window.shape))
-    return time_layer(grid.quantity.name, grid.arrays({}), grid.coordinates, axes, cells, plan)
+    return time_layer(grid.quantity.name, grid.arrays({}), grid.coordinates, axes, grid.read_cells, plan)

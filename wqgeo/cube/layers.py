@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from math import lcm
+from math import lcm, prod
 from typing import Any
 
 import numpy as np
 
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.fingerprints import fingerprint
+from wqgeo.core.limits import MAX_VALUES_PER_BLOCK
 from wqgeo.core.steps import DAY, TimeAxis, format_duration
 
 Axes = Mapping[str, TimeAxis]  # by step name; the first is the base step
 BlockValues = dict[str, dict[str, np.ndarray]]  # by step name, then array name
 
 VALUES_PER_BLOCK = 2_000_000
-MAX_VALUES_PER_BLOCK = 100_000_000
 BLOCK_SECONDS = 120 * DAY
 MIN_BLOCK_STEPS = 512
 
@@ -38,6 +38,7 @@ class Block:
     inputs: str
     compute: Callable[[], BlockValues]
     serial_seconds: float = 0  # an estimate of the work that threads cannot share
+    values: int = 0  # roughly how many of a grid's stored values are not gaps
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Layer:
     blocks: list[Block]
 
 
-def _block_seconds(name: str, axes: Axes, values_per_step: int) -> int:
+def _block_seconds(name: str, axes: Axes, values_per_step: int, history: int) -> int:
     """How long a block is: whole steps of every length. It does not depend on the length of the record."""
     steps = [axis.step for axis in axes.values()]
     common = lcm(*steps)
@@ -68,7 +69,15 @@ def _block_seconds(name: str, axes: Axes, values_per_step: int) -> int:
             f"{format_duration(common)}. Narrow cube.bounds, or choose steps that are closer in length."
         )
     wanted = min(max(BLOCK_SECONDS, MIN_BLOCK_STEPS * steps[0]), VALUES_PER_BLOCK // values_per_step * steps[0])
+    # A block that is much shorter than the history that it reads would spend its time on that, and hold as much.
+    wanted = max(wanted, min(history, MAX_VALUES_PER_BLOCK // 4 // values_per_step * steps[0]))
     return max(1, wanted // common) * common
+
+
+def refuse_size(name: str, factors: Mapping[str, int], limit: int, remedy: str) -> None:
+    if (values := prod(factors.values())) > limit:
+        product = " × ".join(f"{count:,} {kind}" for kind, count in factors.items())
+        raise WqgeoError(f"{name}: {product} is {values:,} values; the limit is {limit:,}. {remedy}")
 
 
 def time_layer(
@@ -78,9 +87,10 @@ def time_layer(
     axes: Axes,
     values_per_step: int,
     plan: Callable[[Axes], Block],
+    history: int = 0,
 ) -> Layer:
-    """A layer along time. `plan` gives the block for some rows at each step."""
-    seconds = _block_seconds(name, axes, values_per_step)
+    """A layer along time. `plan` gives the block for some rows at each step, which reads `history` before them."""
+    seconds = _block_seconds(name, axes, values_per_step, history)
     groups = {
         step: Group("time", axis.length, seconds // axis.step, arrays, coordinates) for step, axis in axes.items()
     }
@@ -93,6 +103,10 @@ def time_layer(
         block = plan(parts)
         blocks.append(replace(block, inputs=fingerprint(block.inputs, parts)))
     return Layer(name, groups, blocks)
+
+
+def base_axis(axes: Axes) -> TimeAxis:
+    return next(iter(axes.values()))
 
 
 def span(axes: Axes) -> tuple[int, int]:

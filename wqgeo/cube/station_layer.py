@@ -10,10 +10,22 @@ from wqgeo.config.inputs import Limits
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.flags import FAIL, FLAG_ATTRIBUTES, MISSING
+from wqgeo.core.limits import MAX_STATION_VALUES
 from wqgeo.core.steps import TimeAxis
 from wqgeo.core.units import conversion
 from wqgeo.core.variables import describe
-from wqgeo.cube.layers import Array, Axes, Block, BlockValues, Layer, delay_array, span, time_layer
+from wqgeo.cube.layers import (
+    Array,
+    Axes,
+    Block,
+    BlockValues,
+    Layer,
+    base_axis,
+    delay_array,
+    refuse_size,
+    span,
+    time_layer,
+)
 from wqgeo.cube.quality import HISTORY, flag_readings
 from wqgeo.cube.readings import Series, gather
 from wqgeo.cube.staging import StagedFile
@@ -88,11 +100,11 @@ def _compute(
 ) -> BlockValues:
     block: BlockValues = {step: {} for step in axes}
     latency = np.array([file.latency for file in files])
-    start, end = span(axes)
+    (start, end), stations = span(axes), max(columns.values()) + 1
     for name, series in gather(files, columns, start - HISTORY, end).items():
         flags = flag_readings(name, series, quality, methods[name])
         for step, axis in axes.items():
-            arrays = aggregate(series, flags, latency, axis, max(columns.values()) + 1, methods[name])
+            arrays = aggregate(series, flags, latency, axis, stations, methods[name])
             block[step] |= {name + suffix: array for suffix, array in arrays.items()}
     return block
 
@@ -118,6 +130,9 @@ def station_layer(
             raise WqgeoError(f"observations: {name} has two kinds of `aggregate` ({methods[name]}, {method}). Use one.")
 
     shape = {"station": max(columns.values()) + 1}
+    base, filled = base_axis(axes), [file for file in files if file.rows]
+    sizes = {"steps": base.length, "stations": shape["station"], "variables": len(methods)}
+    refuse_size("cube", sizes, MAX_STATION_VALUES, "Use a longer step, or set cube.start and cube.end.")
     arrays = []
     for name, method in methods.items():
         attributes = {
@@ -139,18 +154,18 @@ def station_layer(
     settings = fingerprint(
         columns, methods, quality and {name: limits.model_dump() for name, limits in quality.items()}
     )
-    headers = [fingerprint(file.stations, list(file.methods), file.duplicates, file.latency) for file in files]
+    headers = [fingerprint(file.stations, list(file.methods), file.duplicates, file.latency) for file in filled]
+    firsts, ends = np.array([(file.first, file.end) for file in filled]).T
 
     def plan(parts: Axes) -> Block:
         start, end = span(parts)
-        periods = [file.periods(start - HISTORY, end) for file in files]
-        used = [index for index, found in enumerate(periods) if found]
-        content = [(headers[index], [files[index].digests[period] for period in periods[index]]) for index in used]
-        compute = partial(_compute, [files[index] for index in used], columns, methods, quality, parts)
+        near = np.flatnonzero((ends > start - HISTORY) & (firsts < end)).tolist()
+        periods = {index: found for index in near if (found := filled[index].periods(start - HISTORY, end))}
+        content = [(headers[index], [filled[index].digests[period] for period in periods[index]]) for index in periods]
+        compute = partial(_compute, [filled[index] for index in periods], columns, methods, quality, parts)
         return Block(fingerprint(settings, content), compute)
 
     # A block holds its readings too. Their number is rounded so coarsely that new rows seldom move the blocks.
-    first, last = min(file.first for file in files if file.rows), max(file.end for file in files if file.rows)
-    density = sum(file.rows for file in files) / max(1, (last - first) / next(iter(axes.values())).step)
+    density = sum(file.rows for file in filled) / max(1, (ends.max() - firsts.min()) / base.step)
     values_per_step = max(2 * shape["station"] * len(methods), 2 ** ceil(log2(2 * density)))
-    return time_layer("(stations)", arrays, {}, axes, int(values_per_step), plan)
+    return time_layer("(stations)", arrays, {}, axes, int(values_per_step), plan, HISTORY)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +19,8 @@ from zarr.errors import GroupNotFoundError, ZarrUserWarning
 from wqgeo.core.errors import WqgeoError, listing, reading
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.forecasts import TIME_ENCODING
-from wqgeo.core.publishing import link_or_copy, locked, publishing, recover
+from wqgeo.core.limits import SPARE_DISK_BYTES
+from wqgeo.core.publishing import is_intact, link_or_copy, locked, publishing, recover
 from wqgeo.core.steps import Clock, TimeAxis, parse_duration, to_datetimes, to_instants
 from wqgeo.core.tasks import run_tasks
 from wqgeo.core.version import builder_digest
@@ -25,6 +28,7 @@ from wqgeo.cube.layers import Axes, Block, Layer
 
 FORMAT_VERSION = 1
 STORED_CHUNKS: dict[str, int] = {}
+VALUES_PER_BYTE = 8  # as mostly dry rain compresses; a cube that does worse is stopped while it is written
 
 
 def _root_attributes(path: str | Path) -> dict[str, Any]:
@@ -77,7 +81,7 @@ def open_cube(path: str | Path, step: str | None = None, *, chunks: Any = STORED
 
 
 def measured_variables(cube: xr.Dataset) -> list[str]:
-    return sorted(str(name) for name in cube.data_vars if f"{name}_count" in cube)
+    return sorted(str(name) for name in cube.data_vars if f"{name}_censored" in cube)
 
 
 def time_axis(cube: xr.Dataset) -> TimeAxis:
@@ -113,7 +117,17 @@ def _write_metadata(
                 )
 
 
+def _require_space(path: Path, values: int) -> None:
+    needed, free = values // VALUES_PER_BYTE + SPARE_DISK_BYTES, shutil.disk_usage(path).free
+    if needed > free:
+        raise WqgeoError(
+            f"{path.parent}: the cube needs at least {needed / 1e6:,.0f} MB more, and the disk has {free / 1e6:,.0f} "
+            "MB of free space. Choose another --out, narrow cube.bounds, or use a longer step."
+        )
+
+
 def _write_block(path: Path, block: Block, index: int) -> None:
+    _require_space(path, block.values)
     for step, arrays in block.compute().items():
         for name, values in arrays.items():
             array = zarr.open_array(path / step / name, mode="r+", zarr_format=3)
@@ -127,7 +141,7 @@ def _reuse_blocks(old: Path, new: Path, layer: Layer, indices: set[str]) -> None
         for array in group.arrays:
             source, target = old / step / array.name, new / step / array.name
             for name in os.listdir(source) if indices and source.is_dir() else ():  # noqa: PTH208
-                if name.startswith("c.") and name.split(".")[1] in indices:
+                if (chunk := re.fullmatch(r"c\.(\d+)(\.0)*", name)) and chunk[1] in indices:
                     link_or_copy(f"{source}/{name}", f"{target}/{name}")
 
 
@@ -171,7 +185,9 @@ def write_cube(
         old = _root_attributes(donor)
         if old.get("wqgeo_format", 0) > FORMAT_VERSION:
             raise WqgeoError(f"{donor} was written by a newer wqgeo. Upgrade wqgeo, or choose another --out.")
-        if generation(path) == digest:
+        if not is_intact(donor):  # a lost chunk would read as a gap
+            old = {}
+        if old and generation(path) == digest:
             return 0
         with publishing(path) as staging, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Consolidated metadata|Object at", ZarrUserWarning)
@@ -183,6 +199,7 @@ def write_cube(
                 kept = {index for index, key in keys.items() if old.get("blocks", {}).get(key) == digests[key]}
                 _reuse_blocks(donor, staging, layer, set(map(str, kept)))
                 changed += [(layer.blocks[index], index) for index in keys if index not in kept]
+            _require_space(staging, sum(block.values for block, _ in changed))
             tasks = [partial(_write_block, staging, block, index) for block, index in changed]
             run_tasks(tasks, "Building the cube", sum(block.serial_seconds for block, _ in changed))
             zarr.consolidate_metadata(staging)

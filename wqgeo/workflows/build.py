@@ -14,7 +14,8 @@ from wqgeo.core.steps import format_moment
 from wqgeo.core.tasks import on_scheduler
 from wqgeo.cube.assembly import find_inputs, plan_contents
 from wqgeo.cube.audits.report import audit_cube
-from wqgeo.cube.store import generation, write_cube
+from wqgeo.cube.extent import refuse_stray_issue
+from wqgeo.cube.store import generation, open_cube, time_axis, write_cube
 from wqgeo.workflows.study import Location, Study
 
 
@@ -40,6 +41,8 @@ def update_cube(
     fell after the last reading is stored too, up to that time.
     """
     if study.ready_cube:
+        if issue_time:
+            refuse_stray_issue(issue_time, time_axis(open_cube(study.cube, chunks=None)).end)
         return []
     path, zone = Path(study.cube), study.pipeline.zone
     with locked(path):

@@ -9,6 +9,7 @@ import xarray as xr
 from wqgeo.config.loading import Overrides, find_pipeline, load_pipeline
 from wqgeo.config.pipeline import Forecast, Pipeline
 from wqgeo.core.errors import WqgeoError
+from wqgeo.core.publishing import CACHE
 from wqgeo.core.steps import DAY, parse_duration
 from wqgeo.geo.catchments import Catchment, read_catchments
 from wqgeo.geo.links import nested_links
@@ -18,7 +19,6 @@ from wqgeo.sources.locating import Locator
 Location = str | Path
 
 STATION_COORDINATES = ("station", "station_name", "lon", "lat")
-
 
 Items = str | int | Iterable[str | int] | None
 
@@ -59,7 +59,7 @@ class Study:
 
     @property
     def cache(self) -> Path:
-        return self.out / ".wqgeo-cache"
+        return self.out / CACHE
 
     @property
     def features(self) -> Path:
