@@ -9,6 +9,7 @@ dependencies:
   - filelock>=3.16
   - fsspec>=2025.1
   - geopandas>=1.1
+  - huggingface_hub>=0.30
   - jinja2>=3.1
   - loky>=3.5
   - matplotlib-base>=3.9

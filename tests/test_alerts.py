@@ -9,7 +9,8 @@ from test_failing_inputs import statuses, summary
 import wqgeo
 from wqgeo import WqgeoError
 from wqgeo.config.pipeline import Alert
-from wqgeo.core.forecasts import QUANTILES, forecast_dataset
+from wqgeo.core.forecasts import forecast_dataset
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.evaluation.alerts import Rule, Verification
 
 LOW_OXYGEN = {"variable": "dissolved_oxygen", "below": 5, "within": "1D"}

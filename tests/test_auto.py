@@ -12,8 +12,8 @@ from scipy.signal import lfilter
 
 import wqgeo
 from wqgeo import WqgeoError
-from wqgeo.core.forecasts import QUANTILES
 from wqgeo.core.metrics import crps
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.core.steps import DAY, HOUR, Clock
 from wqgeo.models.auto.blending import fit_blend
 from wqgeo.models.auto.ridge import fit_ridge

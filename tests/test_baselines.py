@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from wqgeo import WqgeoError
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.core.steps import DAY, Clock, TimeAxis
 from wqgeo.models.base import Task
 from wqgeo.models.registry import create_model

@@ -48,6 +48,14 @@ FAULTS = {
     "stuck": (lambda table: table.assign(do=table.do.mask(table.index.isin(range(500, 530)), 8)), {"stuck_sensor"}),
     "local time taken for utc": (lambda table: table.assign(time=table.time + pd.Timedelta("8h")), {"clock_offset"}),
     "percent taken for mg/L": (lambda table: table.assign(do=table.do * 10), {"suspect_units", "rejected"}),
+    "zeros under one quality code": (
+        lambda table: table.assign(do=table.do.mask(table.index % 50 == 0, 0), quality=1 + (table.index % 50 == 0)),
+        {"placeholder_zeros"},
+    ),
+    "none, with zeros under the usual code": (
+        lambda table: table.assign(do=table.do.mask(table.index % 50 == 0, 0), quality=1),
+        set(),
+    ),
     "two values": (lambda table: pd.concat([table, table[:1].assign(do=3)]), {"duplicates"}),
 }
 
@@ -114,6 +122,25 @@ def test_check_reports_every_error_at_once_and_leaves_the_cube_alone(project, co
     assert ("c.csv" in output, len(result["coverage"])) == (True, 2)
     (project.out / "check.json").unlink()
     assert snapshot(project.out) == before
+
+
+def test_a_misspelled_parameter_is_reported(project):
+    source = OXYGEN | {"parameter": "what", "value": "do", "variables": {"O2": "dissolved_oxygen", "Tmep": "ph"}}
+    (finding,) = report(project, clean(10).assign(what="O2"), observations=[source])["findings"]
+    assert (finding["code"], finding["place"]) == ("no_readings", "ph")
+
+
+def test_a_mistake_that_many_files_share_is_said_once(project):
+    for day in range(1, 4):
+        project.write(f"s/{day}.csv", f"time,station,do\n2021-01-0{day} 00:00,A,8\n")
+    (finding,) = wqgeo.check(project.configure(observations=[OXYGEN | {"path": "s/*", "timezone": None}]))["findings"]
+    assert finding["message"].endswith("has no time zone. Likewise 2.csv, 3.csv.")
+
+
+@pytest.mark.parametrize(("listed", "severity"), [("A", "info"), ("A1", "warning")])
+def test_a_longer_station_list_is_no_fault_unless_a_station_is_missing_from_it(project, listed, severity):
+    project.write("stations.csv", f"id,lon,lat\n{listed},10.5,50.5\nidle,10.6,50.5\n")
+    assert "unmatched_station" in codes(report(project, clean(10), stations="stations.csv"), severity)
 
 
 def test_build_prints_the_warnings_every_time(project, command):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from wqgeo.core.errors import WqgeoError
-from wqgeo.core.forecasts import QUANTILES, probability_below
+from wqgeo.core.quantiles import QUANTILES, probability_below
 from wqgeo.core.spreadsheets import write_csv
 from wqgeo.core.steps import DAY, Clock, parse_duration, parse_moment, parse_zone, standard_offset
 from wqgeo.core.units import conversion

@@ -5,8 +5,9 @@ import pytest
 import xarray as xr
 from scipy.signal import lfilter
 
-from wqgeo.core.forecasts import QUANTILES, forecast_dataset
+from wqgeo.core.forecasts import forecast_dataset
 from wqgeo.core.metrics import METRICS
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.evaluation.comparison import paired_p_value
 from wqgeo.evaluation.scores import ScoreSheet
 

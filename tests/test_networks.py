@@ -16,7 +16,7 @@ from wqgeo.networks.comparison import filterts, graphs, timekan
 from wqgeo.networks.crossformer import Merge, TwoStageAttention
 from wqgeo.networks.ft_crossformer import FrequencyWeighting, FTCrossformerOptions
 from wqgeo.networks.harmonicformer import waves
-from wqgeo.networks.layers import Dropout
+from wqgeo.networks.layers import LARGE_PRODUCT, Dropout, Linear
 from wqgeo.networks.point import PointNetwork, PointOptions
 from wqgeo.networks.recurrent import CausalBlock, ReluGRU, floored
 from wqgeo.networks.transformer import DecoderLayer, Settle, TransformerOptions
@@ -299,3 +299,12 @@ def test_lengths_that_no_period_or_segment_divides(name, lookback, horizon):
     forecast = network(name, lookback, horizon)(batch(torch.randn(2, lookback, 3, 1)))
     assert forecast.shape == (2, horizon, 3, 1, 1)
     assert forecast.isfinite().all()
+
+
+def test_a_large_product_is_the_plain_one():
+    torch.manual_seed(0)
+    layer, values = Linear(64, 96), torch.randn(50, 64, 70).transpose(1, 2).requires_grad_()
+    assert values.numel() * 96 > LARGE_PRODUCT
+    results = [layer(values), torch.nn.functional.linear(values, layer.weight, layer.bias)]
+    close(*results)
+    close(*(torch.autograd.grad(result.square().mean() * 100, (values, *layer.parameters())) for result in results))

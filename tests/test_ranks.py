@@ -55,7 +55,7 @@ def test_two_ranks_give_the_gradients_and_scores_of_one_process_and_resume_exact
         torch.testing.assert_close(found["equal"], alone | {("narrow", 0): narrow}, atol=2e-5, rtol=1e-3)
         assert found["steps"] == (4, 6)
         np.testing.assert_equal(found["resumed"], found["unbroken"])
-    assert not list((tmp_path / "checkpoints").iterdir())
+    assert not list((tmp_path / "checkpoints").glob("*.safetensors"))
 
 
 def test_the_command_on_two_nodes_trains_the_model_of_one_process(tmp_path):

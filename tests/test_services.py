@@ -191,6 +191,11 @@ def test_usgs_follows_every_page(project, server, fault):
     assert (cube.dissolved_oxygen_count.max(), cube.lon) == (1, -77.1)
 
 
+def everything_written(project):
+    """The names and contents of all outputs and caches."""
+    return b"".join(bytes(path) + path.read_bytes() for path in project.out.rglob("*") if path.is_file())
+
+
 def test_a_page_that_keeps_failing_is_an_error_and_the_key_stays_secret(project, server, monkeypatch):
     monkeypatch.setenv("API_USGS_PAT", "s3cret-key")
     usgs(server)
@@ -199,8 +204,45 @@ def test_a_page_that_keeps_failing_is_an_error_and_the_key_stays_secret(project,
         from_usgs(project, server)
     assert from_usgs(project, server).dissolved_oxygen.count() == 6
     assert server.keys == {"s3cret-key"}
-    written = b"".join(path.read_bytes() for path in project.out.rglob("*") if path.is_file())
-    assert b"s3cret" not in written + str(refusal.value).encode()
+    assert b"s3cret" not in everything_written(project) + str(refusal.value).encode()
+
+
+def test_a_key_that_the_server_repeats_stays_secret(project, server, monkeypatch):
+    monkeypatch.setenv("API_USGS_PAT", "s3cret-key\n")
+    server.answer = lambda address: (403, "no such key: s3cret-key")
+    with pytest.raises(WqgeoError, match=r"403 \(no such key: …\). Check the key"):
+        from_usgs(project, server)
+
+
+def test_a_login_from_netrc_reaches_the_server_and_no_output(project, server, monkeypatch, command):
+    netrc = project.write("netrc", "machine 127.0.0.1 login me password s3cret\n")
+    monkeypatch.setenv("NETRC", str(netrc))
+    times = hours(200, "2019-06-01", "4h").strftime("%Y-%m-%dT%H:%M:%SZ")
+    rows = pd.DataFrame({"time": times, "buoy": "Baía", "depth": 1, "temp": np.arange(200) % 7, "temp_qc": 0})
+    monkeypatch.setitem(globals(), "BUOY", rows)
+    from_erddap(project, server)
+    pipeline = project.configure(forecast={"targets": "water_temperature", "horizon": "1D", "model": "persistence"})
+    results = [command(name, pipeline) for name in ("check", "train", "forecast")]
+    assert (server.logins, [status for status, *_ in results]) == ({"Basic bWU6czNjcmV0"}, [0, 0, 0])
+    assert not re.search(b"s3cret|bWU6czNjcmV0", everything_written(project) + str(results).encode())
+
+
+def test_a_token_in_a_redirect_stays_secret(project, server, command):
+    server.answer = lambda address: (404, "gone") if "token" in address else (302, "/login?token=s3cret")
+    erddap = {"server": server.url, "dataset": "buoys"}
+    status, *printed = command("check", project.configure(observations=[{"erddap": erddap}]))
+    assert (status, server.requests[-1], "404" in printed[0]) == (2, "/login?token=s3cret", True)
+    assert b"s3cret" not in everything_written(project) + str(printed).encode()
+
+
+@pytest.mark.parametrize("address", ["http://me:s3cret@{}/erddap", "http://{}/erddap?token=s3cret", "me:s3cret@{}"])
+def test_an_address_with_a_secret_is_refused_without_repeating_it(project, server, command, address):
+    address = address.format(server.url.removeprefix("http://"))
+    sources = [{"erddap": {"server": address, "dataset": "a"}}, {"usgs": {"server": address, "sites": "1"}}]
+    for source in [*sources, {"erddap": address}, *[{"path": address}] * address.startswith("http")]:
+        status, *printed = command("check", project.configure(observations=[source]))
+        assert (status, server.requests) == (2, [])
+        assert b"s3cret" not in everything_written(project) + str(printed).encode()
 
 
 def test_several_series_of_one_parameter_need_a_choice(project, server):

@@ -15,7 +15,7 @@ from torch import nn
 
 import wqgeo
 from wqgeo import WqgeoError
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.models.training.feeds import Example
 from wqgeo.models.training.frames import shuffled_rows
 from wqgeo.models.training.loop import Model, Trainer

@@ -21,7 +21,7 @@ from wqgeo.config.fields import (
     Zone,
 )
 from wqgeo.config.products import PRODUCTS
-from wqgeo.core.errors import suggestion
+from wqgeo.core.errors import listing, suggestion
 from wqgeo.core.steps import DAY
 from wqgeo.core.variables import VARIABLES
 
@@ -81,14 +81,29 @@ class TableOptions(Section):
 class Service(Section):
     """A web service. Its replies are kept as files, and fetched again while they may still change."""
 
-    server: str = Field(pattern=r"^https?://\S+$")
-    """The address, such as `https://example.org/erddap`."""
+    server: str
+    """The address, such as `https://example.org/erddap`. A user name and password belong in `~/.netrc`."""
     start: Time | None = None
     """The first time to fetch. Default: `cube.start`; for ERDDAP, else where the dataset begins."""
     refresh: Duration = 600
     """The least time between two fetches of a period that has not settled."""
     settles_after: Duration = 90 * DAY
     """A period is fetched again until a copy is made this long after it ended."""
+
+    # Neither message repeats the address, which may hold a secret.
+    @classmethod
+    def from_text(cls, text: str) -> Any:
+        raise ValueError(f"expected `key: value` lines. The keys are {listing(cls.model_fields)}.")
+
+    @field_validator("server")
+    @classmethod
+    def _no_secrets(cls, address: str) -> str:
+        if not re.fullmatch(r"https?://[^\s@?#;]+", address):
+            raise ValueError(
+                "give a plain http:// or https:// address, with no password, token or query: it is shown in messages "
+                "and saved with models. Put a login in ~/.netrc, and a USGS key in API_USGS_PAT."
+            )
+        return address
 
 
 class Erddap(Service):
@@ -103,7 +118,7 @@ class Erddap(Service):
 class Usgs(Service):
     """Sites in the USGS Water Data API."""
 
-    server: str = Field("https://api.waterdata.usgs.gov/ogcapi/v1", pattern=r"^https?://\S+$")
+    server: str = "https://api.waterdata.usgs.gov/ogcapi/v1"
     """The address of the API. A key is read from the environment variable `API_USGS_PAT`."""
     sites: Several[str] = Field(min_length=1)
     """Site numbers, such as `01646500`."""
@@ -116,6 +131,8 @@ class Observations(TableOptions):
 
     path: Several[Pattern] = Field(default_factory=list)
     """Files or patterns, which may capture `{station}` and may lead through an archive."""
+    exclude: Several[Pattern] = Field(default_factory=list)
+    """Files or patterns to leave out of those that `path` matches."""
     erddap: Erddap | None = None
     """An ERDDAP table, in place of `path`."""
     usgs: Usgs | None = None
@@ -140,7 +157,7 @@ class Observations(TableOptions):
     """With `parameter`: the column of results."""
     unit: str | None = None
     """The column that gives each row's unit."""
-    keep: str | None = None
+    keep: str | None = Field(None, max_length=20_000)
     """A row filter, such as `quality < 150`. Other rows count as missing. It is parsed, never run."""
     missing: Several[str] = Field(default_factory=list)
     """More words or numbers that mean no value."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wqgeo.core.forecasts import DECILES, HIGH, LOW, QUANTILES
+from wqgeo.core.quantiles import DECILES, HIGH, LOW, QUANTILES
 
 # Each metric's perfect value.
 METRICS = {

@@ -43,6 +43,7 @@ class StagedFile:
     units: dict[str, str]
     positions: dict[str, list[float]]
     dropped: dict[str, int]
+    placeholders: dict[str, list[str]]
     duplicates: str
     rows: int
     repeats: int  # rows with the station, variable and time of another
@@ -118,15 +119,13 @@ def stage_readings(
     for source, files in sources:
         settings = fingerprint(source.model_dump(exclude_unset=True), str(zone))
         wanted |= {fingerprint(settings, file_signature(file.path)): (file, source) for file in files}
-    with cached_json(folder / "index.json", fingerprint(builder_digest(), pl.__version__)) as known:
+    with cached_json(folder / "index.json", fingerprint(builder_digest(), pl.__version__), wanted) as known:
         present = {path.name for path in folder.glob("*.arrow")}
         whole = {key for key, pieces in known.items() if all(f"{key}.{n}.arrow" in present for n in range(len(pieces)))}
         new = [key for key in wanted if key not in whole]
         tasks = [partial(_stage, *wanted[key], zone, folder / key) for key in new]
         outcomes = dict(zip(new, run_tasks(tasks, "Reading station files", SECONDS_PER_FILE * len(new)), strict=True))
         known.update({key: pieces for key, pieces in outcomes.items() if isinstance(pieces, list)})
-        for key in known.keys() - wanted.keys():
-            del known[key]
     for name in present:
         if name.partition(".")[0] not in known:
             (folder / name).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from wqgeo.config.pipeline import Alert, count_steps
-from wqgeo.core.forecasts import probability_below
+from wqgeo.core.quantiles import probability_below
 from wqgeo.core.steps import HOUR
 from wqgeo.evaluation.scores import POOLED
 from wqgeo.windows.freshness import fresh_values

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from wqgeo.core.forecasts import QUANTILES, append_forecast, write_forecast
+from wqgeo.core.forecasts import append_forecast, write_forecast
 from wqgeo.core.progress import progress
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.evaluation.alerts import Verification
 from wqgeo.evaluation.scores import ScoreSheet
 from wqgeo.evaluation.skill import time_blocks

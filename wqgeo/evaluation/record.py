@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from wqgeo.core.forecasts import MEDIAN
 from wqgeo.core.metrics import covered
+from wqgeo.core.quantiles import MEDIAN
 from wqgeo.core.steps import format_duration, to_instants
 from wqgeo.models.base import Task
 from wqgeo.models.baselines import Persistence, SeasonalNaive

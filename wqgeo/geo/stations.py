@@ -15,7 +15,7 @@ from wqgeo.core.errors import WqgeoError, located, reading, suggestion
 from wqgeo.geo.vectors import read_vectors
 from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.formats import container_of, read_tables
-from wqgeo.sources.tables.numbers import read_numbers
+from wqgeo.sources.tables.places import degrees, plain_id
 from wqgeo.sources.tables.table import LATITUDE_NAMES, LONGITUDE_NAMES, STATION_NAMES, Table
 
 LABEL_NAMES = ("name", "stationname", "sitename", "fieldsitename", "namezh", "站点名称", "断面名称")
@@ -34,7 +34,7 @@ class Station:
 
 
 def _spelling(identifier: str) -> str:
-    return unicodedata.normalize("NFKC", identifier).casefold()
+    return unicodedata.normalize("NFKC", plain_id(identifier)).casefold()
 
 
 def _loose(identifier: str) -> str:
@@ -98,17 +98,11 @@ def id_column(table: Table, declared: str | None, key: str) -> str:
     return table.column((table.candidates([*STATION_NAMES, "name"]) or [table.only(STATION_NAMES, key)])[0])
 
 
-def _table_positions(table: Table, section: Stations) -> tuple[np.ndarray, np.ndarray]:
+def _table_positions(table: Table) -> list[np.ndarray]:
     columns = [table.candidates(names) for names in (LONGITUDE_NAMES, LATITUDE_NAMES)]
     if any(len(found) != 1 for found in columns):
-        raise WqgeoError("needs one column headed lon and one headed lat, in decimal degrees. Rename its columns.")
-    headers = [found[0] for found in columns]
-    # Degrees never reach a thousand, so any comma is a decimal mark.
-    mark = section.decimal or (
-        "," if any(table.rows[h].cast(pl.String).str.contains(",").any() for h in headers) else "."
-    )
-    lon, lat = (read_numbers(table, table.rows[header], mark) for header in headers)
-    return lon, lat
+        raise WqgeoError("needs one column headed lon and one headed lat, in degrees. Rename its columns.")
+    return [degrees(table, found[0], strict=True) for found in columns]
 
 
 def _with_unplaced_rows(table: Table, section: Stations) -> Table:
@@ -143,9 +137,9 @@ def read_catalogue(section: Stations | None) -> Catalogue:
         table = _with_unplaced_rows(table, section)
         if table.rows.is_empty():
             raise WqgeoError("lists no stations. Add them, or remove `stations` from the pipeline.")
-        ids = table.rows[id_column(table, section.id, "id")].cast(pl.String)
+        ids = table.text([id_column(table, section.id, "id")]).map_elements(plain_id, pl.String)
         if shapes is None:
-            lon, lat = _table_positions(table, section)
+            lon, lat = _table_positions(table)
         else:
             lon, lat = shapely.bounds(shapely.centroid(shapes))[:, :2].T
         table.refuse(ids.is_null() & pl.Series(~np.isnan(lon)), ids, "the station's id is empty. Fill it in.")

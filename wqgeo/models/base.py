@@ -5,20 +5,18 @@ from abc import ABC, abstractmethod
 from copy import copy
 from dataclasses import asdict, dataclass, replace
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from itertools import chain, islice
 from pathlib import Path
 from platform import python_version
 from time import perf_counter
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import xarray as xr
 
 from wqgeo.config.fields import Section
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.fingerprints import fingerprint
-from wqgeo.core.forecasts import forecast_dataset
 from wqgeo.core.steps import Clock, format_duration, to_datetimes
 from wqgeo.core.variables import describe
 from wqgeo.models.calibration import check_rows, stretched, widenings
@@ -29,6 +27,9 @@ from wqgeo.windows.rain import RAIN_SERIES
 from wqgeo.windows.splits import DEFAULT_LOOKBACK, MIN_WINDOWS
 from wqgeo.windows.streams import Stream
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 # Options that say where and how a model runs. A saved model serves under any.
 PLACEMENT = {"device", "cuda_graph", "memory", "checkpoint_every"}
 
@@ -36,7 +37,8 @@ PLACEMENT = {"device", "cuda_graph", "memory", "checkpoint_every"}
 @cache
 def versions() -> dict[str, str]:
     libraries = ("wqgeo", "numpy", "scipy", "torch", "timm")
-    return {"python": python_version()} | {name: version(name) for name in libraries}
+    found = {name: library.version for name in libraries for library in islice(distributions(name=name), 1)}
+    return {"python": python_version()} | found
 
 
 @dataclass(frozen=True)
@@ -245,8 +247,10 @@ class Forecaster(ABC):
         """Parts that add up to the ``(lead, station, target)`` point forecast of its own stations, if it can tell."""
         return {}
 
-    def predict(self, panel: Panel, issues: np.ndarray, *, calibrate: bool = False) -> xr.Dataset:
+    def predict(self, panel: Panel, issues: np.ndarray, *, calibrate: bool = False) -> "xr.Dataset":
         """Forecast from ascending issue rows, in physical units. `method` says what forecast each station."""
+        from wqgeo.core.forecasts import forecast_dataset  # training a network needs no xarray
+
         if self.trained_until is None or panel.axis.instant(int(issues[0])) < self.trained_until:
             raise WqgeoError(f"{self.name} must be fitted on data that ends before the first issue time.")
         checks = check_rows(panel.axis.row(self.trained_until), issues, self.task.horizon) if calibrate else issues[:0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wqgeo.core.forecasts import HIGH, LOW, MEDIAN, QUANTILES
+from wqgeo.core.quantiles import HIGH, LOW, MEDIAN, QUANTILES
 from wqgeo.windows.panel import Panel
 
 CHECKS = 16  # past forecasts that an issue time looks back on, the older the less

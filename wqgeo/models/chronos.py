@@ -11,10 +11,10 @@ from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, field
 
 from wqgeo.config.fields import Section, resolve_file
 from wqgeo.core.errors import WqgeoError
-from wqgeo.core.forecasts import QUANTILES, mean_of
 from wqgeo.core.hub import fetch_weights
 from wqgeo.core.metrics import crps
 from wqgeo.core.progress import log
+from wqgeo.core.quantiles import QUANTILES, mean_of
 from wqgeo.core.seeds import global_seeds_kept
 from wqgeo.models.base import Forecaster
 from wqgeo.models.newcomers import forecast_newcomers

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from wqgeo.core.errors import WqgeoError, listing, suggestion
 from wqgeo.core.fingerprints import fingerprint
-from wqgeo.core.forecasts import QUANTILES, mean_of
 from wqgeo.core.progress import log
+from wqgeo.core.quantiles import QUANTILES, mean_of
 from wqgeo.models.base import Forecaster, Task
 from wqgeo.models.spread import error_quantiles
 from wqgeo.models.storage import prefixed, unprefixed
@@ -25,11 +25,9 @@ from wqgeo.networks.base import Network, Shape
 from wqgeo.networks.comparison.graphs import GraphNetwork
 from wqgeo.networks.image_encoder import FrameEncoder, pretrained_file
 from wqgeo.windows.cleaning import fences, without_constant_runs
-from wqgeo.windows.graph import station_graph
 from wqgeo.windows.panel import Panel
 from wqgeo.windows.sampling import Sampler, by_block, in_batches
 from wqgeo.windows.scaling import Scaler, centre_and_spread
-from wqgeo.windows.selection import useful_variables
 from wqgeo.windows.splits import thinned
 from wqgeo.windows.streams import Stream
 
@@ -147,6 +145,8 @@ class NeuralForecaster(Forecaster):
         training = stream.sample(validation)
         kept = np.arange(len(self.variables))
         if self.required != self.variables:
+            from wqgeo.windows.selection import useful_variables  # it alone needs pandas
+
             kept = useful_variables(stream.sample(validation, aligned=True), targets, options)
         if left_out := [name for index, name in enumerate(self.variables) if index not in kept]:
             self.details["left_out"] = left_out
@@ -194,6 +194,8 @@ class NeuralForecaster(Forecaster):
             (example,) = feed([sample])
             network.prepare(self.modules.encoded(example.batch))
             if isinstance(network, GraphNetwork):
+                from wqgeo.windows.graph import station_graph  # it alone needs pyproj
+
                 panel, offset, _ = stream.piece(sample[0] // stream.block)
                 self.details["graph"], graph = station_graph(panel, validation - offset, self.options.graph)
                 log.info("The station graph is made from: %s", self.details["graph"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.windows.scaling import empty_is_nan
 
 MAX_ERROR_VALUES = 8_000_000

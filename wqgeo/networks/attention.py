@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wqgeo.networks.layers import Dropout, feed_forward
+from wqgeo.networks.layers import Dropout, Linear, feed_forward, linear
 
 
 class Attention(nn.Module):
@@ -13,8 +13,8 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads, self.width = heads, width
-        self.project = nn.Linear(width, 3 * width)
-        self.output = nn.Linear(width, width)
+        self.project = Linear(width, 3 * width)
+        self.output = Linear(width, width)
 
     def forward(
         self,
@@ -33,8 +33,8 @@ class Attention(nn.Module):
             query, key, value = self.project(sequence).chunk(3, -1)
         else:
             weights, biases = (part.tensor_split([self.width]) for part in (self.project.weight, self.project.bias))
-            key, value = functional.linear(memory, weights[1], biases[1]).chunk(2, -1)
-            query = functional.linear(sequence, weights[0], biases[0]).expand(*key.shape[:-2], -1, -1)
+            key, value = linear(memory, weights[1], biases[1]).chunk(2, -1)
+            query = linear(sequence, weights[0], biases[0]).expand(*key.shape[:-2], -1, -1)
         if gain is not None:
             query = query * gain.to(query.dtype)[:, None, None]
         # The CPU's kernel is ten times slower backwards in bfloat16.

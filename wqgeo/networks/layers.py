@@ -5,9 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wqgeo.core.errors import WqgeoError
-from wqgeo.core.forecasts import MEDIAN, QUANTILES
+from wqgeo.core.quantiles import MEDIAN, QUANTILES
 
 CALENDAR_FEATURES = 4
+LARGE_PRODUCT = 20_000_000  # multiplications
 
 
 def sinusoidal_positions(length: int, width: int) -> Tensor:
@@ -41,10 +42,23 @@ def window_statistics(sequence: Tensor, epsilon: float = 1e-5) -> tuple[Tensor, 
     return mean, (variance + epsilon).sqrt()
 
 
+def linear(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A large product on a CPU is done as a convolution, whose library is nearly twice as fast on AMD's."""
+    if not values.is_cpu or values.numel() * len(weight) < LARGE_PRODUCT or torch.is_autocast_enabled("cpu"):
+        return functional.linear(values, weight, bias)
+    image = values.reshape(1, -1, 1, values.shape[-1]).permute(0, 3, 1, 2)
+    return functional.conv2d(image, weight[..., None, None], bias).permute(0, 2, 3, 1).reshape(*values.shape[:-1], -1)
+
+
+class Linear(nn.Linear):
+    def forward(self, values: Tensor) -> Tensor:
+        return linear(values, self.weight, self.bias)
+
+
 def feed_forward(
     width: int, hidden: int, activation: type[nn.Module] = nn.GELU, outputs: int | None = None
 ) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(width, hidden), activation(), nn.Linear(hidden, outputs or width))
+    return nn.Sequential(Linear(width, hidden), activation(), Linear(hidden, outputs or width))
 
 
 class Dropout(nn.Dropout):

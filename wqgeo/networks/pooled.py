@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.networks.layers import OrderedQuantiles
 
 WINDOW_NOISE, LEAD_NOISE = 0.3, 0.1

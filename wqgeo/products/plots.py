@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib import dates
 from matplotlib.figure import Figure
 
-from wqgeo.core.forecasts import HIGH, LOW, MEDIAN
+from wqgeo.core.quantiles import HIGH, LOW, MEDIAN
 from wqgeo.core.steps import DAY
 from wqgeo.core.variables import describe
 from wqgeo.geo.catchments import Catchment

@@ -12,7 +12,8 @@ import pandas as pd
 import shapely
 import xarray as xr
 
-from wqgeo.core.forecasts import HIGH, LOW, MEDIAN, targets_of
+from wqgeo.core.forecasts import targets_of
+from wqgeo.core.quantiles import HIGH, LOW, MEDIAN
 from wqgeo.core.steps import DAY, format_duration, parse_duration, to_instants
 from wqgeo.core.variables import describe
 from wqgeo.evaluation.alerts import Rule

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from wqgeo.core.forecasts import QUANTILES, targets_of
+from wqgeo.core.forecasts import targets_of
+from wqgeo.core.quantiles import QUANTILES
 
 
 def labelled(table: pd.DataFrame, dataset: xr.Dataset) -> pd.DataFrame:

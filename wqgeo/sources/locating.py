@@ -1,5 +1,6 @@
 """The files behind a source, wherever they are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
@@ -18,8 +19,9 @@ class Locator:
     zone: tzinfo
     skipped: frozenset[Path] = frozenset()
 
-    def _files(self, patterns: list[str]) -> list[SourceFile]:
-        if not (files := [file for file in find_files(patterns, self.cache) if file.path not in self.skipped]):
+    def _files(self, patterns: Sequence[str], exclude: Sequence[str] = ()) -> list[SourceFile]:
+        found = find_files(patterns, self.cache, exclude)
+        if not (files := [file for file in found if file.path not in self.skipped]):
             raise WqgeoError("none of its files can be read. Repair them.")
         return files
 
@@ -36,7 +38,7 @@ class Locator:
             from wqgeo.sources.services.usgs import download_sites
 
             return download_sites(source, self._start(source.usgs, start), end, self.downloads)
-        return source, self._files(source.path)
+        return source, self._files(source.path, source.exclude)
 
     def grids(self, grid: Grid, start: int, end: int, box: Box | None) -> list[SourceFile]:
         if grid.erddap:

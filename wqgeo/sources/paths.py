@@ -2,7 +2,6 @@
 
 import glob
 import re
-import shutil
 import tarfile
 import zipfile
 from collections.abc import Sequence
@@ -42,7 +41,8 @@ def _time_expression(time_format: str) -> str:
     )
 
 
-def _matches(pattern: str) -> list[SourceFile]:
+def matching_files(pattern: str) -> list[SourceFile]:
+    """The files that one pattern matches, if any, without looking into archives."""
     wildcard, expression = "", ""
     captures: list[tuple[str, str]] = []
     for token in TOKEN.finditer(Path(pattern).as_posix()):
@@ -68,7 +68,8 @@ def _matches(pattern: str) -> list[SourceFile]:
     files = []
     for name in sorted(glob.glob(wildcard, recursive=True)):  # noqa: PTH207
         path = Path(name)
-        if match := matcher.fullmatch(path.as_posix()):
+        # Excel keeps a `~$` file beside a workbook that is open.
+        if not path.name.startswith("~$") and (match := matcher.fullmatch(path.as_posix())):
             files.append(_with_fields(path, captures, match.groups()))
     return files
 
@@ -112,6 +113,12 @@ def time_in_name(path: Path, time_formats: Sequence[str]) -> datetime | None:
     return None
 
 
+def _safe_member(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
+    if member.issym():  # chains of links get past the `data` filter in some versions of Python
+        raise WqgeoError(f"holds a link, '{member.name}'. Unpack it yourself, or pack it with `tar --dereference`.")
+    return tarfile.data_filter(member, folder)
+
+
 def _unpacked(archive: Path, cache: Path) -> Path:
     """A folder with an archive's contents, unpacked again only when the archive changes."""
     folder = cache / fingerprint(str(archive))[:8] / archive.name
@@ -119,37 +126,43 @@ def _unpacked(archive: Path, cache: Path) -> Path:
     if not (stamp.exists() and stamp.read_text() == fingerprint(signature)):
         with reading(archive, "an archive"), publishing(folder) as staging:
             if zipfile.is_zipfile(archive):
-                shutil.unpack_archive(archive, staging, "zip")
+                with zipfile.ZipFile(archive) as zipped:
+                    zipped.extractall(staging)  # it drops `..` and a leading `/` from names
             else:
                 with tarfile.open(archive) as members:
-                    members.extractall(staging, filter="data")
+                    members.extractall(staging, filter=_safe_member)
             (staging / stamp.name).write_text(fingerprint(signature))
     return folder
 
 
 def _matches_anywhere(pattern: str, cache: Path) -> list[SourceFile]:
-    if plain := _matches(pattern):
+    if plain := matching_files(pattern):
         return plain
     pattern = Path(pattern).as_posix()
     for slash in (token for token in TOKEN.finditer(pattern) if token[0] == "/" and token.start()):
-        outer = (found.path for found in _matches(pattern[: slash.start()]))
+        outer = (found.path for found in matching_files(pattern[: slash.start()]))
         if archives := [path for path in outer if path.name.lower().endswith(ARCHIVE_SUFFIXES) and path.is_file()]:
             folders = (literal_pattern(str(_unpacked(archive, cache))) for archive in archives)
-            return [file for folder in folders for file in _matches(folder + pattern[slash.start() :])]
+            return [file for folder in folders for file in matching_files(folder + pattern[slash.start() :])]
     return []
 
 
-def find_files(patterns: Sequence[str], cache: Path) -> list[SourceFile]:
+def find_files(patterns: Sequence[str], cache: Path, exclude: Sequence[str] = ()) -> list[SourceFile]:
     """The files that the patterns match, in name order. A pattern that matches nothing is an error.
 
     A pattern may lead through a ZIP or tar archive, which is unpacked into `cache`.
     """
     files: dict[Path, SourceFile] = {}
     for pattern in patterns:
+        if re.search(r"/(https?|s?ftp):/", pattern):  # the message must not repeat it: it may hold a secret
+            raise WqgeoError("`path` is a web address. Download the file, or use `erddap` or `usgs`.", "missing_file")
         if not (matches := _matches_anywhere(pattern, cache / "archives")):
             shown = re.sub(r"\[(.)\]", r"\1", pattern)
             raise WqgeoError(
                 f"no file matches {shown}. Correct the path; it is relative to the pipeline file.", "missing_file"
             )
         files |= {match.path: match for match in matches}
-    return list(files.values())
+    left_out = {match.path for pattern in exclude for match in _matches_anywhere(pattern, cache / "archives")}
+    if not (kept := [file for path, file in files.items() if path not in left_out]):
+        raise WqgeoError("`exclude` leaves no file. Narrow it.", "missing_file")
+    return kept

@@ -1,7 +1,9 @@
 """Auditing a study's inputs."""
 
 import json
+import re
 import tempfile
+from collections import defaultdict
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -57,13 +59,30 @@ def _count_windows(study: Study, path: Path, coverage: list[dict[str, Any]], fin
         }
         for part, (first, stop) in parts.items():
             counts = usable_windows(panel, first, stop, lookback, horizon)[1].sum(axis=0).tolist()
-            for station, count in zip(panel.stations, counts, strict=True):
+            windows = {s: count for s, count in zip(panel.stations, counts, strict=True) if (target, s) in records}
+            for station, count in windows.items():
                 records[target, station][f"{part}_windows"] = count
-            few = tuple(s for s, count in zip(panel.stations, counts, strict=True) if count < MIN_WINDOWS.get(part, 1))
+            few = tuple(station for station, count in windows.items() if count < MIN_WINDOWS.get(part, 1))
             if few and stop > first:
                 message = f"too few usable {part} windows at {listing(few)}."
                 remedy = "Add readings, shorten forecast.horizon, or change forecast.split."
                 findings.add(Finding("few_windows", "warning", target, message, remedy, few))
+
+
+def _condensed(found: list[Finding]) -> list[Finding]:
+    """Gravest first, with a mistake that many files share said once, and without the errors that only follow."""
+    kinds: dict[object, list[Finding]] = defaultdict(list)
+    for finding in sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)):
+        if finding.severity != "error" or finding.stations:
+            kinds[finding].append(finding)
+        elif finding.code != "no_readings" or not kinds:
+            kinds[re.sub(r"^line \d+: |'.*?'", "", finding.message), finding.remedy].append(finding)
+    return [
+        replace(first, message=f"{first.message} Likewise {listing((Path(other.place).name for other in others), 5)}.")
+        if others
+        else first
+        for first, *others in kinds.values()
+    ]
 
 
 def check(
@@ -77,7 +96,7 @@ def check(
     -------
     dict
         `findings`, gravest first, each with a `code`, `severity`, `place`, `message`, `remedy` and the
-        `stations` concerned; and `coverage`, with a record for each variable and station.
+        `stations` concerned; and `coverage`, with a record for each variable at each station that has it.
     """
     study = Study.open(pipeline, out, overrides)
     findings = Findings(strict=False)
@@ -92,7 +111,7 @@ def check(
             with located(study.file):
                 _count_windows(study, path, coverage, findings)
 
-    ordered = sorted(findings.found, key=lambda finding: SEVERITIES.index(finding.severity))
+    ordered = _condensed(findings.found)
     text = json.dumps(
         {"findings": [asdict(finding) for finding in ordered], "coverage": coverage}, indent=1, ensure_ascii=False
     )

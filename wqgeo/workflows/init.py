@@ -21,7 +21,7 @@ def init(folder: Location = ".", *, template: str | None = None) -> Path:
     if template:
         texts = shipped_files(template)
     else:
-        from wqgeo.workflows.draft import draft_pipeline
+        from wqgeo.workflows.drafting.pipeline import draft_pipeline
 
         texts = {DEFAULT_FILE: draft_pipeline(folder)}
     for name, text in texts.items():
@@ -34,5 +34,5 @@ def init(folder: Location = ".", *, template: str | None = None) -> Path:
         from wqgeo.workflows.simulation import simulate_basin
 
         simulate_basin(folder)
-    log.info("Read the comments in the pipeline file, then run `wqgeo build` in %s", folder)
+    log.info("Read the comments in the pipeline file, then run `wqgeo check` in %s", folder)
     return folder / DEFAULT_FILE

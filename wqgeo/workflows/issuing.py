@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from wqgeo.core.errors import WqgeoError, listing, located
-from wqgeo.core.forecasts import QUANTILES, forecast_dataset
+from wqgeo.core.forecasts import forecast_dataset
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.core.variables import describe
 from wqgeo.cube.extent import MAX_STEPS
 from wqgeo.cube.store import open_cube, time_axis

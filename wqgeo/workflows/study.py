@@ -62,10 +62,6 @@ class Study:
         return self.out / CACHE
 
     @property
-    def features(self) -> Path:
-        return self.cache / "features"
-
-    @property
     def locator(self) -> Locator:
         return Locator(self.cache, self.out / "downloads", self.pipeline.zone, self.skipped)
 

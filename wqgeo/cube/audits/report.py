@@ -1,6 +1,6 @@
 """All the audits of a cube and its inputs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from wqgeo.cube.audits.series import audit_series
 from wqgeo.cube.audits.stations import audit_stations
 from wqgeo.cube.layers import span
 from wqgeo.cube.store import open_cube
+from wqgeo.sources.tables.placeholders import keep_without
 
 
 def _audit_files(inputs: Inputs) -> Iterator[Finding]:
@@ -31,6 +32,10 @@ def _audit_files(inputs: Inputs) -> Iterator[Finding]:
             "no reading was found.",
             "Check the export, `variables` and `keep`.",
         )
+    wanted = {measured.name for source in inputs.pipeline.observations for measured in source.measured}
+    for name in sorted(wanted.difference(*(file.methods for file in inputs.files))):
+        remedy = "Spell its parameter in `variables` as the files do."
+        yield Finding("no_readings", "warning", name, "no file has a row of it.", remedy)
     if repeats.total():
         message = f"{repeats.total():,} readings repeat a station and time, and each counts once."
         yield Finding(
@@ -41,11 +46,27 @@ def _audit_files(inputs: Inputs) -> Iterator[Finding]:
         yield Finding("dropped_values", "info", name, message, "Nothing needs doing.")
 
 
+def _audit_placeholders(inputs: Inputs) -> Iterator[Finding]:
+    found: dict[str, dict[str, Path]] = defaultdict(dict)
+    for file in inputs.files:
+        for column, codes in file.placeholders.items():
+            found[column] |= dict.fromkeys(codes, file.origin)
+    for column, origins in found.items():
+        if origins:
+            yield Finding(
+                "placeholder_zeros",
+                "warning",
+                listing(dict.fromkeys(origins.values()), 3),
+                f"every value is 0 where {column} is {listing(sorted(origins))}, so these may be no readings.",
+                f"To leave them out, set `{keep_without(column, origins)}`.",
+            )
+
+
 def audit_cube(inputs: Inputs, path: Path) -> tuple[list[Finding], list[dict[str, Any]]]:
     """The findings, and the coverage of each variable at each station."""
     pipeline, cube = inputs.pipeline, open_cube(path, chunks=None)
     series = audit_series(cube, pipeline.zone)
-    findings = [*_audit_files(inputs), *audit_stations(inputs), *series.findings()]
+    findings = [*_audit_files(inputs), *_audit_placeholders(inputs), *audit_stations(inputs), *series.findings()]
     for name, frames in inputs.frames.items():
         if name in cube and not pipeline.grids[name].is_forecast:
             findings += audit_frames(name, pipeline.grids[name], frames.overlapping(*span(inputs.axes)), pipeline.zone)

@@ -51,7 +51,11 @@ WORDING: dict[str, tuple[Severity, str, str]] = {
         "the series is far smoother with day and month exchanged wherever the day is 12 or less",
         'List the exchanged spelling first, as in `time_format: ["%Y/%d/%m %H:%M", "%Y/%m/%d %H:%M"]`.',
     ),
-    "clock_offset": ("warning", "a daily peak at an unnatural hour", "Check the source's `timezone`."),
+    "clock_offset": (
+        "warning",
+        "a daily peak at an unnatural hour",
+        "Check the source's `timezone`, and the pipeline's.",
+    ),
 }
 
 
@@ -76,19 +80,19 @@ class SeriesAudit:
             self.notes[code, name][station] = detail
 
         rows = np.flatnonzero(~np.isnan(values))
-        record = {"variable": name, "station": station, "steps": len(rows), "coverage": len(rows) / len(values)}
-        self.coverage.append(record)
         if failed > 0.01 * (len(rows) + failed):
             note("rejected", f"{failed / (len(rows) + failed):.0%}")
         if not len(rows):
             note("no_readings")
             return
         step, kept, gaps = self.axis.step, values[rows], np.diff(rows, append=rows[-1] + 1) - 1
+        record = {"variable": name, "station": station, "steps": len(rows), "coverage": len(rows) / len(values)}
         record |= {
             "first": self._time(rows[0]),
             "last": self._time(rows[-1]),
             "longest_gap_hours": int(gaps.max()) * step / HOUR,
         }
+        self.coverage.append(record)
         if (share := len(rows) / (rows[-1] - rows[0] + 1)) < 0.5:
             note("low_coverage", f"{share:.0%}")
         elif gaps.max() * step >= max(LONG_GAP, 7 * step):
@@ -164,15 +168,12 @@ def audit_series(cube: xr.Dataset, zone: tzinfo) -> SeriesAudit:
         if swapped:
             audit.notes["day_month_swap", name] = dict.fromkeys(swapped, "")
     # A station need not measure everything, so long as it measures something and the variable is measured somewhere.
-    measured = [record for record in audit.coverage if record["steps"]]
-    reporting = {record["station"] for record in measured}
-    for name in dict.fromkeys(record["variable"] for record in measured):
+    reporting = {record["station"] for record in audit.coverage}
+    for name in dict.fromkeys(record["variable"] for record in audit.coverage):
         if silent := audit.notes.pop(("no_readings", name), {}).keys() - reporting:
             audit.notes["no_readings", name] = dict.fromkeys(sorted(silent), "")
     # Oxygen can peak at dawn where temperature governs it, so a plausible temperature clears the clock.
-    timed = {
-        record["station"] for record in audit.coverage if record["variable"] == "water_temperature" and record["steps"]
-    }
+    timed = {record["station"] for record in audit.coverage if record["variable"] == "water_temperature"}
     doubted = audit.notes.pop(("clock_offset", "dissolved_oxygen"), {})
     if remaining := {station: detail for station, detail in doubted.items() if station not in timed}:
         audit.notes["clock_offset", "dissolved_oxygen"] = remaining

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from wqgeo.core.errors import listing
-from wqgeo.core.findings import Finding
+from wqgeo.core.findings import Finding, Severity
 from wqgeo.core.steps import HOUR, standard_offset
 from wqgeo.cube.assembly import Inputs
 from wqgeo.sources.tables.table import folded
@@ -50,7 +50,9 @@ def audit_stations(inputs: Inputs) -> Iterator[Finding]:
     if idle := tuple(sorted(inputs.listed - {station.id for station in inputs.stations})):
         message = f"no reading has the id {listing(idle)}."
         remedy = "If the readings spell it another way, make the two agree."
-        yield Finding("unmatched_station", "warning", place, message, remedy, idle)
+        # A list of the whole network is usual. A slip would also leave a station with readings unlisted.
+        severity: Severity = "info" if all(station.id in inputs.listed for station in inputs.stations) else "warning"
+        yield Finding("unmatched_station", severity, place, message, remedy, idle)
     if swapped := _swapped(inputs):
         message = f"lon and lat look swapped for {listing(swapped)}."
         yield Finding(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from wqgeo.core.forecasts import DECILES, QUANTILES
+from wqgeo.core.quantiles import DECILES, QUANTILES
 from wqgeo.windows.splits import thinned
 
 KNOTS = 3

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from wqgeo.config.fields import Section
 from wqgeo.core.errors import WqgeoError
-from wqgeo.core.forecasts import QUANTILES, mean_of
 from wqgeo.core.progress import log
+from wqgeo.core.quantiles import QUANTILES, mean_of
 from wqgeo.core.steps import HOUR, YEAR
 from wqgeo.models.auto.pooled import Lessons
 from wqgeo.models.auto.stack import MEMBERS, fit_stack, run_stack

@@ -11,7 +11,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 from wqgeo.config.fields import Several
 from wqgeo.config.models import ModelChoice
 from wqgeo.core.errors import WqgeoError
-from wqgeo.core.forecasts import QUANTILES, mean_of
+from wqgeo.core.quantiles import QUANTILES, mean_of
 from wqgeo.models.auto.blending import blend, fit_blend
 from wqgeo.models.auto.core import AutoCore, CoreOptions
 from wqgeo.models.base import Forecaster, Task

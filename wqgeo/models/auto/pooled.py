@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.models.storage import Arrays
 from wqgeo.models.training.devices import seeded
 from wqgeo.models.training.losses import pinball

@@ -5,7 +5,7 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.quantiles import QUANTILES
 
 CRITICAL_WEIGHT = 1.2
 

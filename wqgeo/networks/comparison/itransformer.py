@@ -38,8 +38,9 @@ class ITransformer(PointNetwork):
             ),
             nn.LayerNorm(options.width),
         )
-        self.head = nn.Linear(options.width, shape.horizon)
+        self.head, self.calendar = nn.Linear(options.width, shape.horizon), options.calendar != "none"
 
     def forecast(self, windows: Windows) -> Tensor:
-        tokens = self.encoder(torch.cat([windows.values, windows.calendar], -1).transpose(1, 2))
+        series = torch.cat([windows.values, windows.calendar], -1) if self.calendar else windows.values
+        tokens = self.encoder(series.transpose(1, 2))
         return self.head(tokens[:, : self.targets]).transpose(1, 2)

@@ -78,7 +78,7 @@ class ArrayFile(GridFile):
         }
         grids = [name for name, found in variables.items() if self._plane(found) and not self._labels(name) & ALL_AXES]
         if not grids:
-            raise WqgeoError("has no variable on a grid. If it is in a group, set `variable` to group/name.")
+            raise WqgeoError("has no variable on a grid. If it is in a group, set `variable` to group/name.", "no_grid")
         names = [name.rpartition("/")[2] for name in selection.variables]
         chosen = [name for name in names if name in grids]
         if names and not chosen:

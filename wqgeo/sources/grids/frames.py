@@ -127,7 +127,7 @@ def _list_batch(files: Sequence[SourceFile], grid: Grid) -> list[str]:
 def _listings(files: Sequence[SourceFile], signatures: Sequence[str], grid: Grid, cache: Path) -> list[Listing]:
     """What each file holds. It is remembered until the file changes."""
     settings = fingerprint(builder_digest(), grid.variable, grid.format, grid.path, grid.issued, grid.name_time)
-    with cached_json(cache, settings) as known:
+    with cached_json(cache, settings, signatures) as known:
         new = {signature: file for signature, file in zip(signatures, files, strict=True) if signature not in known}
         tasks = [partial(_list_batch, batch, grid) for batch in batches(list(new.values()), FILES_PER_TASK)]
         known.update(
@@ -137,8 +137,6 @@ def _listings(files: Sequence[SourceFile], signatures: Sequence[str], grid: Grid
                 strict=True,
             )
         )
-        for signature in known.keys() - set(signatures):
-            del known[signature]
         return [np.frombuffer(bytes.fromhex(known[signature]), "<i8").reshape(-1, 4) for signature in signatures]
 
 

@@ -51,6 +51,11 @@ def fetch(session: requests.Session, url: str, read: Callable[[requests.Response
     raise WqgeoError(f"{url}: {reason}. Try again later; what arrived whole is kept.", "download_failed")
 
 
+def asked_url(reply: requests.Response) -> str:
+    """For messages. The address that a server redirects to may hold a token."""
+    return [*reply.history, reply][0].url
+
+
 def refuse_status(reply: requests.Response, message: str) -> None:
     """Raise unless the reply is a success. `message` is what the server said."""
     text = f"the server answered {reply.status_code} ({' '.join(message.split())[:300]})"
@@ -60,9 +65,12 @@ def refuse_status(reply: requests.Response, message: str) -> None:
         busy.pause = float(asked) if asked.isdecimal() else 0.0
         raise busy
     if reply.status_code != 200:
-        raise WqgeoError(
-            f"{reply.url}: {text}. Check the names in the pipeline against the server's.", "download_failed"
+        remedy = (
+            "Check the key, or the login in ~/.netrc."
+            if reply.status_code in (401, 403)
+            else "Check the names in the pipeline against the server's."
         )
+        raise WqgeoError(f"{asked_url(reply)}: {text}. {remedy}", "download_failed")
 
 
 def iso(instant: int) -> str:
@@ -89,10 +97,16 @@ def _periods(start: int, end: int, service: Service, whole_years: bool) -> Itera
 
 
 def download_periods(
-    folder: Path, suffix: str, service: Service, span: tuple[int, int], download: Callable[[int, int], bytes]
+    folder: Path,
+    suffix: str,
+    service: Service,
+    span: tuple[int, int],
+    download: Callable[[int, int], bytes],
+    *,
+    whole_years: bool,
 ) -> list[SourceFile]:
     """Fetch a span of time, period by period, and return the files that hold something."""
-    periods = list(_periods(*span, service, whole_years=suffix != ".nc"))
+    periods = list(_periods(*span, service, whole_years))
     files = []
     with progress(f"Downloading from {service.server}", len(periods)) as advance:
         for start, end in periods:

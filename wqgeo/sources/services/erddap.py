@@ -14,7 +14,7 @@ import requests
 from wqgeo.config.inputs import Erddap
 from wqgeo.core.errors import WqgeoError, suggestion
 from wqgeo.core.fingerprints import fingerprint
-from wqgeo.sources.services.downloads import Incomplete, cached_file, fetch, refuse_status
+from wqgeo.sources.services.downloads import Incomplete, asked_url, cached_file, fetch, refuse_status
 
 ENCODING = "iso-8859-1"
 
@@ -47,7 +47,7 @@ def content(reply: requests.Response) -> bytes:
         message = said[1] if said else html.unescape(re.sub(r"(?s)<style.*?</style>|<[^>]*>", " ", reply.text))
         if reply.status_code in (408, 413):
             raise TooMuchData(
-                f"{reply.url}: the server refuses so much data. Ask for fewer variables or a smaller area."
+                f"{asked_url(reply)}: the server refuses so much data. Ask for fewer variables or a smaller area."
             )
         refuse_status(reply, message)
     return reply.content

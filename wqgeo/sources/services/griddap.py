@@ -74,4 +74,4 @@ def download_grid(grid: Grid, span: tuple[int, int], box: Box | None, downloads:
 
         reach = grid.interval if isinstance(grid.interval, int) else REACH
         first, stop = calendar_start([span[0] - reach, span[1] + reach], "M", np.arange(2)).tolist()
-        return download_periods(dataset.folder(query), ".nc", service, (first, stop), download)
+        return download_periods(dataset.folder(query), ".nc", service, (first, stop), download, whole_years=False)

@@ -89,7 +89,8 @@ def download_table(
         start = max(int(bound) for bound in (start, span and span[0]) if bound is not None)
         # A dataset that ended long ago needs no requests for the years since.
         last = int(span[1]) + 1 if span and span[1] + service.settles_after < time.time() else end_of_this_month()
-        files = download_periods(dataset.folder(query), ".csv", service, (start, min(end or last, last)), download)
+        wanted = (start, min(end or last, last))
+        files = download_periods(dataset.folder(query), ".csv", service, wanted, download, whole_years=True)
 
     station = (
         source.station if source.station.id else StationKey(columns=stations, id=None if stations else service.dataset)

@@ -20,8 +20,15 @@ KEY_VARIABLE = "API_USGS_PAT"
 PAGE_ROWS = 10_000
 
 
+def _key() -> str:
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise WqgeoError(f"{KEY_VARIABLE} holds characters that no key has. Copy the key again.")
+    return key
+
+
 def _page(reply: requests.Response) -> dict[str, Any]:
-    key = os.environ.get(KEY_VARIABLE)
+    key = _key()
     advice = f"; a key in {KEY_VARIABLE} allows more requests" if reply.status_code == 429 and not key else ""
     if reply.status_code != 200:
         refuse_status(reply, (reply.text.replace(key, "…") if key else reply.text)[:200] + advice)
@@ -82,9 +89,10 @@ def download_sites(
     span = (start, min(end or end_of_this_month(), end_of_this_month()))
     files = []
     with _Session() as session:
-        if key := os.environ.get(KEY_VARIABLE):
+        if key := _key():
             session.headers["X-Api-Key"] = key
         for site in service.sites:
             folder = downloads / f"usgs-{fingerprint(service.server, service.collection, site, codes)[:8]}"
-            files += download_periods(folder, ".json", service, span, partial(_download, session, service, site, codes))
+            download = partial(_download, session, service, site, codes)
+            files += download_periods(folder, ".json", service, span, download, whole_years=True)
     return source.model_copy(update={"format": "usgs"}), files

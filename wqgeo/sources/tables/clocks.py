@@ -8,9 +8,13 @@ import pandas as pd
 import polars as pl
 
 from wqgeo.config.inputs import Observations
+from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import DAY, format_duration, parse_zone, standard_offset
 from wqgeo.sources.tables.table import TIME_NAMES, Habits, Table, Unsettled
-from wqgeo.sources.tables.time_text import parse_times
+from wqgeo.sources.tables.time_text import is_bare_date, parse_times
+
+HOUR_NAMES = ("hour", "uhrzeit", "zeit", "heure", "hora", "小时")
+CLOCK_CELL = re.compile(r"\d\d?:\d\d([:.]\d+)* ?([AaPp]\.?[Mm]\.?)?")
 
 
 def _localized(seconds: np.ndarray, zone: tzinfo, *, summer: bool) -> np.ndarray:
@@ -66,12 +70,30 @@ def _to_utc(
     return instants
 
 
+def _first_cell(table: Table, column: str) -> str:
+    return str(table.rows[column].first(ignore_nulls=True))
+
+
 def time_columns(table: Table, source: Observations) -> list[str]:
+    """The column of times, or those of the date and the clock."""
     if source.time:
         return [table.column(name) for name in source.time]
-    date, clock = (table.candidates([name]) for name in ("date", "time"))
-    clock = [name for name in clock if re.match(r"\d\d?:\d\d", str(table.rows[name].drop_nulls().first()))]
-    return date + clock if len(date) == len(clock) == 1 else [table.only(TIME_NAMES, "time")]
+    clocks = [name for name in table.columns if CLOCK_CELL.fullmatch(_first_cell(table, name))]
+    dates = [name for name in table.candidates(TIME_NAMES) if name not in clocks]
+    if clocks:  # beside a clock, `Time (Fract. Sec)` is no date
+        dates = [name for name in dates if not re.fullmatch(r"\d{1,3}([.,]\d+)?", _first_cell(table, name))]
+    if len(dates) != 1:
+        return [table.only(TIME_NAMES, "time")]
+    clocks += [name for name in table.candidates(HOUR_NAMES) if name not in clocks]
+    if not clocks or not is_bare_date(_first_cell(table, dates[0])):
+        return [table.column(dates[0])]
+    named = [name for name in table.candidates([*TIME_NAMES, *HOUR_NAMES]) if name in clocks]
+    if len(named) != 1 or not re.match(r"\d\d?(:|$)", _first_cell(table, named[0])):
+        raise WqgeoError(
+            f"the column '{clocks[0]}' may be the time of day. Set `time: [{dates[0]}, {clocks[0]}]` if it is, or "
+            f"`time: {dates[0]}` for whole days."
+        )
+    return [table.column(dates[0]), table.column(named[0])]
 
 
 def intervals(

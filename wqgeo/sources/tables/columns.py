@@ -11,7 +11,11 @@ from wqgeo.core.errors import WqgeoError, listing
 from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.clocks import time_columns
 from wqgeo.sources.tables.numbers import holds_words
-from wqgeo.sources.tables.table import STATION_NAMES, TIME_NAMES, Table, folded, matching, split_units
+from wqgeo.sources.tables.table import STATION_NAMES, TIME_NAMES, Table, folded, header_units, matching, split_units
+
+NO_STATION = re.compile(
+    r"(?i:#|n[or]\.|index|row|record|unnamed: \d+|year|month|day|hour|mean|average|median|total)|序号|平均值?"
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,21 @@ def _parameter_spellings(name: str, present: list[str]) -> list[str]:
     return spellings
 
 
+def _is_no_station(table: Table, header: str) -> bool:
+    """Whether a column of a wide table counts the rows, sums up the stations, or holds one station's flags."""
+    flagged = re.fullmatch(r"(?i)(.+?)[ _-]+(flag|qc|quality)", header)
+    return bool(NO_STATION.fullmatch(header) or (flagged and table.meanings(flagged[1])))
+
+
+def _station_column(table: Table, header: str, measured: Measured) -> ValueColumn:
+    station, units = split_units(header)
+    if units and units == header_units(header):  # `Weir (mg/L)`, but not `Weir (upper)`
+        return ValueColumn(
+            table.column(header), measured.model_copy(update={"units": measured.units or units}), station
+        )
+    return ValueColumn(table.column(header), measured, header)
+
+
 def value_columns(table: Table, source: Observations, file: SourceFile, *, optional: bool) -> Iterator[ValueColumn]:
     """`optional` variables are a format's usual ones, of which a file has only some."""
     if source.variable:
@@ -72,8 +91,10 @@ def value_columns(table: Table, source: Observations, file: SourceFile, *, optio
         tested = table.candidates(quoted or bare for quoted, bare in filtered if not bare.isdecimal())
         others = [*time_columns(table, source), *file.fields, *tested]
         for header in table.columns:
-            if header not in others and not holds_words(table.rows[header], source.missing):
-                yield ValueColumn(table.column(header), source.variable, station=header)
+            if not (
+                header in others or _is_no_station(table, header) or holds_words(table.rows[header], source.missing)
+            ):
+                yield _station_column(table, header, source.variable)
     elif source.parameter and source.value:
         present = table.text([table.column(source.parameter)]).drop_nulls().unique().to_list()
         for name, measured in source.variables.items():

@@ -19,6 +19,7 @@ from wqgeo.sources.tables.delimited import (
     parse_delimited,
     text_pieces,
     trimmed,
+    visible,
     with_subheaders,
 )
 from wqgeo.sources.tables.table import LINE, Table, matching
@@ -43,9 +44,11 @@ def read_text(path: Path, options: TableOptions, hints: Sequence[str]) -> Iterat
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, datetime):  # a spreadsheet's times are fractions of a day, and land a little off
         return (cell + timedelta(seconds=0.5)).isoformat(" ", "seconds")
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if cell is None else ":".join(cell) if isinstance(cell, list) else str(cell)
+    if isinstance(cell, float):  # three decimals would look like thousands beside text with decimal commas
+        return str(int(cell)) if cell.is_integer() else str(cell) + "0" * (str(cell)[-4:-3] == ".")
+    if isinstance(cell, str):
+        return cell if cell.isascii() else visible(cell)
+    return "" if cell is None else ":".join(map(str, cell)) if isinstance(cell, list) else str(cell)
 
 
 def from_cells(header: Sequence[str], rows: Sequence[Sequence[Any]], first_line: int = 1) -> Table:

@@ -22,7 +22,11 @@ SEPARATORS = ",;\t|"
 HEAD_LINES = 100  # how far down the header may be, not counting comments
 PIECE_BYTES = 12_000_000
 MAX_SUBHEADERS = 2
-DATA_CELL = re.compile(r"(19|20)\d\d|^(?!1$)[-+<>]?[\d.,]+$|^\d+[-/.:]\d")  # a number or a time, and no unit
+# A number, a time or an angle, and no unit.
+DATA_CELL = re.compile(r"(19|20)\d\d|^(?!1$)[-+<>]?[\d.,]+$|^\d+([-/.:]\d|[- ]\w+[- ]\d)|\d°")
+DATE_CELL = re.compile(r"\d{4}[-/.年]\d\d?[-/.月]|\d\d?[-/.]\d\d?[-/.]\d{4}")
+QUOTED_CELL = re.compile(rf'(?<![^{SEPARATORS}\n])"(?:[^"]|"")*+"(?![^{SEPARATORS}\n])')
+INVISIBLE = "\0\x1a\u200b\u200e\u200f\ufeff"  # from loggers, DOS, web pages, and files joined end to end
 
 
 def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
@@ -35,6 +39,8 @@ def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
             texts, _ = webencodings.iter_decode(blocks, webencodings.Encoding(name, codecs.lookup(name)), "strict")
             held = ""
             for text in texts:
+                if not held and "\0" in text[:2]:
+                    raise UnicodeError
                 cut = held.rfind("\n") + 1 or held.rfind("\r", 0, -1) + 1
                 if len(text) > PIECE_BYTES // 8 and cut and ('"' not in held or held.count('"', 0, cut) % 2 == 0):
                     yield _plain(held[:cut])
@@ -43,19 +49,26 @@ def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
             yield _plain(held)
     except (UnicodeError, LookupError):
         raise WqgeoError(
-            f"is not {name} text. Set `encoding` to what it was saved as, such as cp1252, latin1 or gb18030, "
+            f"is not {name} text. Set `encoding` to what it was saved as, such as cp1252, gb18030 or utf-16-le, "
             "or save it as UTF-8."
         ) from None
 
 
+def visible(text: str) -> str:
+    """Text without the characters that an editor does not show."""
+    for character in INVISIBLE:
+        text = text.replace(character, "")
+    return text.replace("\xa0", " ")
+
+
 def _plain(text: str) -> str:
-    text = text.replace("\xa0", " ")
+    text = visible(text)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def trimmed(cells: Iterable[str]) -> list[str]:
     """A row without the empty cells at its end."""
-    row = [cell.strip() for cell in cells]
+    row = [" ".join(cell.split()) for cell in cells]
     while row and not row[-1]:
         row.pop()
     return row
@@ -92,6 +105,8 @@ def build_table(header: Sequence[str], body: pl.DataFrame, first_line: int) -> T
             f"has more cells than the header's {len(header)}, so its columns cannot be told apart. "
             "Repair the header, where two names may have run together, or quote cells that hold the separator.",
         )
+    if header and not header[0] and body.height and DATE_CELL.match(body[0, 0] or ""):
+        header = ["time", *header[1:]]  # pandas and spreadsheets leave the corner cell empty
     named = {name: columns[header.index(name)] for name in header if name}
     differs = (pl.col(column) != name for name, column in named.items())
     rows = table.where(body.select(pl.any_horizontal(False, *differs).fill_null(False)).to_series()).rows
@@ -129,7 +144,7 @@ def _split(text: str, separator: str, header: Sequence[str], first_line: int) ->
         raise WqgeoError(
             f'{place}a quotation mark is out of place. Quote whole cells, and double any " inside.'
         ) from None
-    return build_table(header, cells, first_line)
+    return replace(build_table(header, cells, first_line), separator=separator)
 
 
 def _choose_separator(lines: Sequence[str], hints: Sequence[str]) -> tuple[str, int, list[str]]:
@@ -148,14 +163,16 @@ def parse_delimited(pieces: Iterator[str], hints: Sequence[str], first_line: int
     text = next(pieces)
     comments = re.match(r"(?:#(?: [^\n]*)?\n(?=#))*", text)
     assert comments is not None
-    lines = text[comments.end() : comments.end() + 4_000_000].split("\n", HEAD_LINES)[:HEAD_LINES]
+    head = "\n".join(text[comments.end() : comments.end() + 4_000_000].split("\n", HEAD_LINES)[:HEAD_LINES])
+    lines = QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), head).split("\n")  # a cell may hold a line break
     if not any(line.strip() for line in lines):
         return
     separator, index, header = _choose_separator(lines, hints)
     preamble = text[: comments.end() + sum(len(line) + 1 for line in lines[:index])]
-    line = first_line + preamble.count("\n") + 1
+    start = len(preamble) + len(lines[index]) + 1
+    line = first_line + text.count("\n", 0, start)
     first = None
-    for body in chain([text[len(preamble) + len(lines[index]) + 1 :]], pieces):
+    for body in chain([text[start:]], pieces):
         table = _split(body, separator, header, line)
         first = with_subheaders(table, preamble) if first is None else replace(first, rows=table.rows)
         yield first

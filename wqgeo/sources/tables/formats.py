@@ -53,10 +53,12 @@ LAYOUTS = {
         hints=("CharacteristicName", "Result_Characteristic"),
     ),
     "usgs": Layout(
-        "usgs:adapt", ("agencycd siteno datetime", "monitoringlocationid parametercode"), hints=("site_no",)
+        "usgs:adapt",
+        ("agencycd siteno datetime", "monitoringlocationid parametercode value unitofmeasure"),
+        hints=("site_no",),
     ),
     "exo": Layout("loggers:adapt_exo", ("date(mmdd|ddmm)yyyy sitename",), "KOR ?E|Unit ID:", ("Site Name", "Site")),
-    "toa5": Layout("loggers:adapt_toa5", (), '"?TOA5', ("RECORD",)),
+    "toa5": Layout("loggers:adapt_toa5", (), "TOA5", ("RECORD",)),
     "hobo": Layout("loggers:adapt_hobo", (r"datetimegmt\d+",), hints=("#",)),
     "erddap": Layout("erddap:adapt", ("timeutc", ".+qcagg"), encoding="latin1"),
 }
@@ -72,7 +74,7 @@ def _layout_of(table: Table) -> Layout | None:
     )
     for layout in LAYOUTS.values():
         signatures = (signature.split() for signature in layout.signatures)
-        if re.search(f"^(?:{layout.title})", table.preamble, re.MULTILINE | re.IGNORECASE) or any(
+        if re.search(f'^"?(?:{layout.title})', table.preamble, re.MULTILINE | re.IGNORECASE) or any(
             all(re.search(f"^{pattern}$", headers, re.MULTILINE) for pattern in patterns) for patterns in signatures
         ):
             return layout

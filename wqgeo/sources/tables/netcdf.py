@@ -79,7 +79,9 @@ def read_netcdf(path: Path, options: TableOptions, hints: Sequence[str]) -> Iter
             views[name] = np.broadcast_to(np.expand_dims(ordered, absent), widest.shape)
 
     attributes = {name: columns[name][2] for name in views}
-    station = [name for name in views if attributes[name].get("cf_role") == "timeseries_id"]
+    station = [
+        name for name in views if attributes[name].get("cf_role") == "timeseries_id" and any(columns[name][1].flat)
+    ]
     vertical = next((name for name in views if "positive" in attributes[name] or name == "depth"), None)
     flags = {
         name: flag

@@ -1,7 +1,7 @@
 """Numbers as people and instruments write them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -21,34 +21,57 @@ NO_VALUE = (
 _PROOF = r"^[-+<> ]*([\d\s']*{d}(\d{{1,2}}|\d{{4,}})([eE].*)?|(0|\d{{4,}}|){d}\d+|\d+({t}\d{{3}})+({t}\d{{3}}|{d}\d+))$"
 _GROUPED = r"^[-+]?\d{{1,3}}([{t} ']\d{{3}})+({d}\d*)?$"
 _MARKS = {".": {"d": r"\.", "t": ","}, ",": {"d": ",", "t": r"\."}}
+_PROOFS = {mark: _PROOF.format(**marks) for mark, marks in _MARKS.items()}
+EITHER = ",."  # in a workbook: commas in the cells that are text, and points in those that are numbers
 
 
-def decimal_mark(table: Table, columns: Sequence[str], habits: Habits) -> str:
-    """The decimal mark of a table's numbers. Where only `1,234` shows it, the user must say."""
-    texts = [table.rows[column] for column in columns if table.rows[column].dtype == pl.String]
+def _texts(table: Table, columns: Iterable[str]) -> list[pl.Series]:
+    return [table.rows[column] for column in columns if table.rows[column].dtype == pl.String]
+
+
+def _proven(texts: Sequence[pl.Series]) -> list[str]:
+    return [mark for mark, proof in _PROOFS.items() if any(cells.str.contains(proof).any() for cells in texts)]
+
+
+def _shown_mark(table: Table, columns: Sequence[str]) -> str | None:
+    """None if the numbers read the same with either."""
+    texts = _texts(table, columns)
     with_comma = [cells for cells in texts if cells.str.contains(",", literal=True).any()]
-    if habits.decimal or not with_comma:
-        return habits.decimal or "."
-    proofs = {mark: _PROOF.format(**marks) for mark, marks in _MARKS.items()}
-    proven = [mark for mark, proof in proofs.items() if any(cells.str.contains(proof).any() for cells in texts)]
-    if len(proven) == 1:
-        habits.decimal = proven[0]
+    if not with_comma and table.separator in (",", None):
+        return None
+    # A workbook's own numbers have a point in any language, so only what was typed with a comma tells.
+    telling = texts if table.separator else [cells.filter(cells.str.contains(",")) for cells in with_comma]
+    if len(proven := _proven(telling)) == 1:
         return proven[0]
-    for cells in with_comma:
+    elsewhere = [] if proven else _proven(_texts(table, set(table.columns) - set(columns)))
+    if table.separator == ";" and len(elsewhere) == 1:
+        return elsewhere[0]
+    doubtful = r"^[-+<>\d., ]*\d,\d+$"
+    if not proven and table.separator and (table.separator == ";" or "," in elsewhere):
+        doubtful += r"|^[-+<> ]*[1-9]\d{0,2}\.\d{3}$"
+    for cells in texts:
         table.refuse(
-            cells.str.contains(r"^[-+<>\d., ]*\d,\d+$"),
+            cells.str.contains(doubtful),
             cells,
-            f"the comma in '{{}}' in column '{cells.name}' could mark decimals or thousands. "
+            f"the mark in '{{}}' in column '{cells.name}' could be for decimals or thousands. "
             "Use one style throughout, and set `decimal` to ',' or '.'.",
             Unsettled,
         )
-    return "."
+    return None
+
+
+def decimal_mark(table: Table, columns: Sequence[str], habits: Habits) -> str:
+    """The decimal mark of a table's numbers. Where only `1,234` or `1.234` shows it, the user must say."""
+    habits.decimal = habits.decimal or _shown_mark(table, columns)
+    return EITHER if habits.decimal == "," and not table.separator else habits.decimal or "."
 
 
 def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """Cells as floats; null where a cell is no number."""
     if cells.dtype.is_numeric():
         return cells.cast(pl.Float64)
+    if mark == EITHER:
+        return to_numbers(cells, ",").fill_null(cells.cast(pl.Float64, strict=False))
     cells = cells.cast(pl.String)
     if mark == ".":
         numbers = cells.cast(pl.Float64, strict=False)

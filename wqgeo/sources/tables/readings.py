@@ -19,9 +19,11 @@ from wqgeo.sources.tables.clocks import intervals
 from wqgeo.sources.tables.columns import ValueColumn, header_hints, station_ids, value_columns, with_defaults
 from wqgeo.sources.tables.formats import read_tables
 from wqgeo.sources.tables.numbers import decimal_mark, read_limits, to_numbers
+from wqgeo.sources.tables.placeholders import QUALITY_NAMES, placeholder_codes
+from wqgeo.sources.tables.places import plain_id, positions
 from wqgeo.sources.tables.row_filter import kept_rows
 from wqgeo.sources.tables.sensors import at_depth, refuse_mixed_sensors
-from wqgeo.sources.tables.table import LATITUDE_NAMES, LINE, LONGITUDE_NAMES, Habits, Table, Unsettled
+from wqgeo.sources.tables.table import LINE, Habits, Table, Unsettled
 
 COLUMNS = {
     "variable": np.int32,  # positions in `Readings.methods`
@@ -50,6 +52,7 @@ class Readings:
     methods: dict[str, str] = field(default_factory=dict)  # how each variable is aggregated
     units: dict[str, str] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)  # cells with a code or a word in place of a value
+    placeholders: dict[str, list[str]] = field(default_factory=dict)  # by quality column: codes that always go with 0
     duplicates: str = "error"
 
 
@@ -118,21 +121,14 @@ def _column_rows(
         codes = to_numbers(table.rows[flags], mark).to_numpy()
         rows["flag"] = np.where(np.isin(codes, (SUSPECT, FAIL)), codes, 0)
         kept &= codes != MISSING
+    elif column.measured.method != "sum":
+        for header in table.candidates(QUALITY_NAMES):
+            readings.placeholders.setdefault(header, []).extend(placeholder_codes(table.rows[header], values))
     if source.drop_interpolated:
         kept &= ~_is_straight(values, np.broadcast_to(rows["station"], len(values)))
     refuse_mixed_sensors(table, base, kept, readings.stations, source, name)
     index = slice(None) if kept.all() else kept
     return {key: np.broadcast_to(rows[key], len(kept))[index].astype(kind, copy=False) for key, kind in COLUMNS.items()}
-
-
-def _positions(table: Table, stations: pl.Series, mark: str) -> dict[str, tuple[float, float]]:
-    headers = [table.candidates(names) for names in (LONGITUDE_NAMES, LATITUDE_NAMES)]
-    if not all(headers):
-        return {}
-    lon, lat = (to_numbers(table.rows[found[0]], mark) for found in headers)
-    places = pl.DataFrame({"station": stations, "lon": lon, "lat": lat})
-    places = places.filter(pl.col("lon").abs() <= 360, pl.col("lat").abs() <= 90).unique("station", keep="first")
-    return {station: (x - 360 if x > 180 else x, y) for station, x, y in places.iter_rows()}
 
 
 def _interpret(table: Table, given: Observations, file: SourceFile, pipeline_zone: tzinfo, habits: Habits) -> Readings:
@@ -164,7 +160,7 @@ def _interpret(table: Table, given: Observations, file: SourceFile, pipeline_zon
     starts, lengths = intervals(table, source, series, pipeline_zone, habits)
     base = {"start": starts, "length": lengths, "line": table.rows[LINE].to_numpy()}
     if not source.variable:
-        readings.stations, readings.positions = sorted(stations.unique()), _positions(table, stations, mark)
+        readings.stations, readings.positions = sorted(stations.unique()), positions(table, stations)
         base["station"] = stations.cast(pl.Enum(readings.stations)).to_physical().to_numpy()
     parts = []
     for column in columns:
@@ -174,7 +170,7 @@ def _interpret(table: Table, given: Observations, file: SourceFile, pipeline_zon
             part = {key: values[own.to_numpy()] for key, values in base.items()}
             parts.append(_column_rows(table.where(own), part, source, column, mark, readings))
     readings.rows = {key: np.concatenate([part[key] for part in parts]) for key in COLUMNS}
-    return readings
+    return replace(readings, stations=[plain_id(station) for station in readings.stations])
 
 
 def read_readings(file: SourceFile, source: Observations, pipeline_zone: tzinfo) -> Iterator[Readings]:

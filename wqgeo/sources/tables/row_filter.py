@@ -3,7 +3,8 @@
 import ast
 import operator
 import re
-from functools import reduce
+import unicodedata
+from functools import cache, reduce
 from typing import Any
 
 import polars as pl
@@ -25,6 +26,7 @@ TRUTH = {"true": "1", "false": "0"}
 class _Filter:
     def __init__(self, table: Table, mark: str, quoted: dict[str, str]) -> None:
         self.table, self.mark, self.quoted = table, mark, quoted
+        self.column = cache(self._column)
 
     def test(self, node: ast.expr) -> pl.Series:
         match node:
@@ -50,11 +52,14 @@ class _Filter:
     def operand(self, node: ast.expr, as_text: bool) -> Any:
         if not isinstance(node, ast.Name):
             value = ast.literal_eval(node)
-            return value.strip().lower() if as_text else float(value)
-        cells = self.table.rows[self.table.column(self.quoted.get(node.id, node.id))]
+            return unicodedata.normalize("NFKC", value).strip().lower() if as_text else float(value)
+        return self.column(self.table.column(self.quoted.get(node.id, node.id)), as_text)
+
+    def _column(self, header: str, as_text: bool) -> pl.Series:
+        cells = self.table.rows[header]
         text = cells.cast(pl.String).str.to_lowercase()
         if as_text:
-            return text.fill_null("")
+            return text.str.normalize("NFKC").fill_null("")
         return to_numbers(cells if cells.dtype.is_numeric() else text.replace(TRUTH), self.mark)
 
 
@@ -65,8 +70,8 @@ def kept_rows(table: Table, expression: str, mark: str) -> pl.Series:
     try:
         tree = ast.parse(re.sub(r"`[^`]*`", lambda _: next(placeholders), expression).strip(), mode="eval")
         return _Filter(table, mark, quoted).test(tree.body)
-    except (SyntaxError, ValueError, TypeError, RecursionError):
+    except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
         raise WqgeoError(
-            f"keep: cannot use '{expression}'. Compare columns with numbers or quoted text, joined by and, or, "
+            f"keep: cannot use '{expression:.200}'. Compare columns with numbers or quoted text, joined by and, or, "
             "not, as in: flag == 0 and `site type` in ['river', 'lake']."
         ) from None

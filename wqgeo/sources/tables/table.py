@@ -14,11 +14,17 @@ from wqgeo.core.errors import WqgeoError, listing, suggestion
 LINE = "\0line"  # the column that holds each row's line number; no header can collide with it
 
 TIME_NAMES = (
-    *("time", "date", "datetime", "timestamp", "day", "sampledate", "sampletime"),
-    *("时间", "日期", "监测时间", "检测时间"),
+    *("time", "date", "datetime", "timestamp", "day", "sampledate", "sampletime", "datum", "fecha"),
+    *("时间", "日期", "监测时间", "检测时间", "采样时间", "采样日期"),
 )
-LONGITUDE_NAMES = ("lon", "longitude", "long", "lng", "fieldlongitude", "declongva", "locationlongitude", "经度")
-LATITUDE_NAMES = ("lat", "latitude", "fieldlatitude", "declatva", "locationlatitude", "纬度")
+LONGITUDE_NAMES = (
+    *("lon", "longitude", "long", "lng", "londd", "longdd", "longitudedd", "decimallongitude"),
+    *("fieldlongitude", "declongva", "locationlongitude", "经度"),
+)
+LATITUDE_NAMES = (
+    *("lat", "latitude", "latdd", "latitudedd", "decimallatitude"),
+    *("fieldlatitude", "declatva", "locationlatitude", "纬度"),
+)
 STATION_NAMES = (
     *("station", "stationid", "stationcode", "site", "siteid", "siteno", "sitecode", "fieldsiteid"),
     *("id", "stationname", "sitename", "location", "站点", "站点名称", "断面名称"),
@@ -28,7 +34,9 @@ _BRACKETED = re.compile(r"^(.+?)\s*[(\[]([^()\[\]]*)[)\]]$")
 
 # Units that are safe to recognise at the end of a header without brackets, as in `SpCond mS/cm`.
 _TRAILING = re.compile(
-    r"(?:^|[ _,-]|(?=°))(° ?[CF]|deg ?[CF]|[mμu]g/L|[mμu]S/cm|% ?(?:sat|local)?|RFU|mV|[FN]TU|psu|ppt)$", re.IGNORECASE
+    r"(?:^|[ _,-]|(?=°))(° ?[CF]|deg ?[CF]|(?:(?<=temp.)|(?<=temperature.))F|[mμu]g[/_]?L|[mμu]S[/_]?cm"
+    r"|% ?(?:sat|local)?|RFU|mV|[FN]TU|psu|ppt)$",
+    re.IGNORECASE,
 )
 
 
@@ -47,6 +55,12 @@ def split_units(header: str) -> tuple[str, str | None]:
     """``Temp (°F)`` as its name and its units."""
     match = _BRACKETED.match(unicodedata.normalize("NFKC", header))
     return (match[1], match[2].strip() or None) if match else (header, None)
+
+
+def header_units(header: str) -> str | None:
+    """The units that end a header, if they can be nothing else."""
+    trailing = _TRAILING.search(split_units(header)[1] or unicodedata.normalize("NFKC", header))
+    return re.sub(r"(?i)(?<=^[mμu][gs])_?(?=l|cm)", "/", trailing[1]) if trailing else None
 
 
 def matching(name: str, choices: Iterable[str]) -> list[str]:
@@ -78,6 +92,7 @@ class Table:
     rows: pl.DataFrame
     units: dict[str, str] = field(default_factory=dict)  # by column, where the file states them
     repeated: frozenset[str] = frozenset()  # headers that stand over more than one column
+    separator: str | None = None  # None where the file stores numbers as numbers
     preamble: str = ""  # the text above the header
     subheaders: list[dict[str, str]] = field(default_factory=list)  # rows between the header and the data
 
@@ -124,8 +139,7 @@ class Table:
         return self.column(found[0])
 
     def units_of(self, column: str) -> str | None:
-        trailing = _TRAILING.search(unicodedata.normalize("NFKC", column))
-        return self.units.get(column) or split_units(column)[1] or (trailing[1] if trailing else None)
+        return self.units.get(column) or split_units(column)[1] or header_units(column)
 
     def where(self, wanted: pl.Series) -> "Table":
         return self if wanted.all() else replace(self, rows=self.rows.filter(wanted))

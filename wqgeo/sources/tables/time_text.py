@@ -21,6 +21,7 @@ _DATES = (
     (r"\d\d?\.\d\d?\.\d{4}", ["%d.%m.%Y"]),
     (r"\d\d?([-/])\d\d?\1\d{4}", ["%d{0}%m{0}%Y", "%m{0}%d{0}%Y"]),
     (r"\d\d?([- ])[a-zA-Z]{3}\1\d{4}", ["%d{0}%b{0}%Y"]),
+    (r"\d\d?-[a-zA-Z]{3}-\d\d(?!\d)", ["%d-%b-%y"]),  # a spreadsheet's short form
     (r"\d\d?([- ])[a-zA-Z]{4,}\1\d{4}", ["%d{0}%B{0}%Y"]),
     (r"[a-zA-Z]{3} \d\d?(,?) \d{4}", ["%b %d{0} %Y"]),
     (r"[a-zA-Z]{4,} \d\d?(,?) \d{4}", ["%B %d{0} %Y"]),
@@ -30,6 +31,18 @@ _CLOCK = re.compile(
     r"(?P<gap>T|,? +|)(?P<hour>\d\d?)(?:(?P<colon>:?)(?P<minute>\d\d)(?P<second>(?P=colon)\d\d(?P<fraction>\.\d+)?)?)?"
     r"(?P<half> ?[AaPp][Mm])?(?P<zone> ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?))?"
 )
+_SERIAL = r"^(\d{5}(?:[.,]\d+)?)([- +].*|$)"  # days, and any clock or offset from another column
+
+# Ways of writing the clock that strftime has no code for.
+_RESPELLINGS = {
+    r"[时点](\d+)分(\d+)秒": ":${1}:${2}",
+    r"[时点](\d+)分": ":${1}",
+    r"[时点]| Uhr": "",
+    r"上午 ?([\d:]+)": "${1} AM",
+    r"下午 ?([\d:]+)": "${1} PM",
+    r"(?i)([ap])\. ?m\.": "${1}m",
+    r"^(\d\d?)\. (\d\d?)\. ": "${1}.${2}.",
+}
 
 
 @dataclass
@@ -60,9 +73,14 @@ def _formats_like(example: str) -> list[str]:
     return []
 
 
+def is_bare_date(text: str) -> bool:
+    """Whether a cell shows no time of day."""
+    return not re.search(r"[:时点]|^\d{5}[.,]", text) and not any("%H" in found for found in _formats_like(text))
+
+
 def _parse(texts: pl.Series, time_format: str) -> np.ndarray:
     """Seconds as floats, NaN where the format does not fit."""
-    if re.fullmatch(r"%Y[-/]%m[-/]%d([ T]%H:%M(:%S)?)?Z?", time_format):
+    if re.fullmatch(r"%Y[-/]%m[-/]%d([ T]%H:%M(:%S)?)?Z?|%s", time_format):
         # polars is several times faster, and agrees with Python on these. It accepts short years, though.
         parsed = texts.str.to_datetime(time_format, time_unit="ms", strict=False, cache=False)
         seconds = parsed.to_physical().to_numpy() / 1000
@@ -104,14 +122,33 @@ def _uniform(seconds: np.ndarray, *, has_offset: bool, is_date: bool) -> Written
     return WrittenTimes(seconds.astype(np.int64), np.full(len(seconds), has_offset), np.full(len(seconds), is_date))
 
 
-def _spreadsheet_times(table: Table, texts: pl.Series) -> WrittenTimes:
-    days = texts.str.replace(",", ".").cast(pl.Float64, strict=False)
-    table.refuse(days.is_null(), texts, "'{}' is not a spreadsheet date like those above it. Correct it.")
+def _respelled(texts: pl.Series) -> pl.Series:
+    """Spreadsheets' day numbers as ISO times, and clocks in words as plain ones."""
+    days, rest = texts.str.extract_groups(_SERIAL).struct.unnest()
+    if days.count() < len(texts):
+        texts = texts.str.normalize("NFKC")
+        for written, plain in _RESPELLINGS.items():
+            texts = texts.str.replace(written, plain)
     # Spreadsheets save as few as five decimals of a day, which is not quite a second.
-    seconds = days.to_numpy() * DAY + SPREADSHEET_EPOCH
-    minutes = np.round(seconds / 60) * 60
-    seconds = np.where(np.abs(seconds - minutes) < 1, minutes, np.round(seconds))
-    return _uniform(seconds, has_offset=False, is_date=bool((seconds % DAY == 0).all()))
+    seconds = days.str.replace(",", ".").cast(pl.Float64) * DAY + SPREADSHEET_EPOCH
+    minutes = (seconds / 60).round() * 60
+    seconds = minutes.zip_with((seconds - minutes).abs() < 1, seconds.round()).cast(pl.Int64)
+    is_timed = (seconds % DAY != 0).any() or rest.str.contains("^[-+]").any()
+    times = (seconds * 1000).cast(pl.Datetime("ms")).dt.strftime("%Y-%m-%d %H:%M:%S" if is_timed else "%Y-%m-%d")
+    return (times + rest).zip_with(days.is_not_null(), texts)
+
+
+def _refuse_half_converted(table: Table, texts: pl.Series) -> None:
+    """A spreadsheet set to the other order converts the dates that it can, wrongly, and leaves the rest as text."""
+    month, day = texts.str.extract_groups(r"^\d{4}-(\d\d)-(\d\d)").struct.unnest().cast(pl.Int8)
+    first, second = texts.str.extract_groups(r"^(\d\d?)[-/.](\d\d?)[-/.]\d{4}").struct.unnest().cast(pl.Int8)
+    if (day <= 12).all() and (day != month).any() and ((first > 12) | (second > 12)).all():
+        table.refuse(
+            first.is_not_null(),
+            texts,
+            "'{}' is spelled unlike the dates up to the 12th, so a spreadsheet may have exchanged their day and "
+            "month. Import the original with the right order, or list both spellings in `time_format`.",
+        )
 
 
 def parse_times(table: Table, cells: pl.Series, formats: Sequence[str], habits: Habits) -> WrittenTimes:
@@ -123,12 +160,15 @@ def parse_times(table: Table, cells: pl.Series, formats: Sequence[str], habits: 
             (cells.dt.epoch("ms").to_numpy() + 500) // 1000, has_offset=zoned, is_date=cells.dtype == pl.Date
         )
     texts = cells.cast(pl.String)
-    if not formats and re.fullmatch(r"\d{5}([.,]\d+)?", texts[0]):
-        return _spreadsheet_times(table, texts)
+    if not formats and not _formats_like(texts[0]):
+        texts = _respelled(texts)
 
     times = _uniform(np.zeros(len(texts)), has_offset=False, is_date=False)
     pending = np.arange(len(texts))
     for attempt in range(len(formats) or MAX_SPELLINGS):
+        if attempt == 1 and not formats:
+            texts = texts if _formats_like(texts[int(pending[0])]) else _respelled(texts)
+            _refuse_half_converted(table, texts)
         if not (time_format := formats[attempt] if formats else _choose(table, texts, int(pending[0]), habits)):
             break
         unread = texts.gather(pending) if attempt else texts
@@ -141,12 +181,12 @@ def parse_times(table: Table, cells: pl.Series, formats: Sequence[str], habits: 
             break
         rows = pending if attempt else slice(None)
         times.seconds[rows] = np.where(failed, 0, parsed)
-        times.has_offset[rows] = bool(re.search("%z|Z$|UTC$|GMT$", time_format))
-        times.is_date[rows] = not re.search("%[HI]", time_format)
+        times.has_offset[rows] = bool(re.search("%[zs]|Z$|UTC$|GMT$", time_format))
+        times.is_date[rows] = not re.search("%[HIs]", time_format)
         if not len(pending := pending[failed]):
             return times
     row = int(pending[0])
     remedy = "add its spelling to `time_format`" if formats else 'set `time_format`, as in "%d/%m/%y %H:%M"'
     raise WqgeoError(
-        f"line {table.rows[LINE][row]}: cannot read '{texts[row]}' as a time. Correct or remove the row, or {remedy}."
+        f"line {table.rows[LINE][row]}: cannot read '{cells[row]}' as a time. Correct or remove the row, or {remedy}."
     )

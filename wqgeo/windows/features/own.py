@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.quantiles import QUANTILES
 from wqgeo.core.steps import DAY
 from wqgeo.windows.features.series import carried, recent_means
 

@@ -88,6 +88,9 @@ def _qualified(table: Table, value: str, qualifier: str) -> Table:
 
 
 def _adapt_long(table: Table) -> Table:
+    table.rows = table.rows.rename(
+        {table.column(name): name for name in ("parameter_code", "value", "unit_of_measure")}
+    )
     code = pl.col("parameter_code").cast(pl.String).str.zfill(5)
     if "statistic_id" in table.columns:  # a daily maximum is another series than the daily mean
         statistic = pl.col("statistic_id").cast(pl.String).str.zfill(5).fill_null("00000")
@@ -106,7 +109,7 @@ def _adapt_long(table: Table) -> Table:
 
 
 def adapt(table: Table, file: SourceFile) -> Table:
-    if "parameter_code" in table.columns:
+    if table.meanings("parameter_code"):
         return _adapt_long(table)
     table = replace(table, units={}, aliases={}, defaults={"station": "site_no", "variables": PARAMETERS})
     for header in table.columns:

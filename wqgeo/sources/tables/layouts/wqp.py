@@ -52,7 +52,7 @@ def adapt(table: Table, file: SourceFile) -> Table:
     cell = {key: pl.col(header).cast(pl.String) if header else pl.lit(None, pl.String) for key, header in found.items()}
 
     def says(key: str, words: str) -> pl.Expr:
-        return cell[key].str.contains(f"(?i){words}").fill_null(False)
+        return cell[key].str.normalize("NFKC").str.contains(f"(?i){words}").fill_null(False)
 
     is_sample = ~says("activity", "quality control") & ~says("status", "rejected")
     rows = table.rows.filter(is_sample & (cell["medium"].is_null() | says("medium", "^water")))

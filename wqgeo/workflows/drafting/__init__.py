@@ -1,0 +1,1 @@
+"""Drafting a pipeline file from the data in a folder."""
