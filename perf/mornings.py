@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from wqgeo.core.forecasts import QUANTILES
+from wqgeo.core.quantiles import QUANTILES
 
 LIMIT, DAYS, THRESHOLD = 6, 3, 0.3
 

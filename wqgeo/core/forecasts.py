@@ -55,7 +55,7 @@ def forecast_dataset(
     )
     for index, (target, unit) in enumerate(units.items()):
         attributes = {"units": unit} if unit else {}
-        dataset[target] = ((*dimensions, "quantile"), quantiles[..., index, :].astype(np.float32), attributes)
+        dataset[target] = ((*dimensions, "quantile"), np.asarray(quantiles[..., index, :], np.float32), attributes)
         dataset[f"{target}_mean"] = (dimensions, mean[..., index].astype(np.float32), attributes)
     return dataset
 

@@ -235,13 +235,14 @@ class Forecaster(ABC):
     def uncalibrated(self, panel: Panel, issues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `_predict`, for all the panel's stations."""
         columns, unseen = self._columns(panel)
-        mean, quantiles = (part[:, :, columns] for part in self._predict(panel.select(self.stations), issues))
+        mean, quantiles = (part.take(columns, 2) for part in self._predict(panel.select(self.stations), issues))
         if len(newcomers := np.flatnonzero(unseen.any(axis=1))):
             names = [panel.stations[index] for index in newcomers]
             level, spread = forecast_newcomers(panel.select(names), issues, self.arrays)
             mean[:, :, newcomers] = np.where(unseen[newcomers], level, mean[:, :, newcomers])
             quantiles[:, :, newcomers] = np.where(unseen[newcomers, :, None], spread, quantiles[:, :, newcomers])
-        return mean, np.sort(quantiles)
+        quantiles.sort()
+        return mean, quantiles
 
     def explain(self, panel: Panel, issue: int, mean: np.ndarray) -> dict[str, np.ndarray]:
         """Parts that add up to the ``(lead, station, target)`` point forecast of its own stations, if it can tell."""
@@ -264,7 +265,8 @@ class Forecaster(ABC):
             mean, quantiles = self.uncalibrated(panel, issues)
 
         unseen = self._columns(panel)[1]
-        lowest, highest = np.array([(describe(name).lowest, describe(name).highest) for name in panel.targets]).T
+        limits = [(describe(name).lowest, describe(name).highest) for name in panel.targets]
+        lowest, highest = np.array(limits, np.float32).T
         forecast = forecast_dataset(
             mean.clip(lowest, highest),
             quantiles.clip(lowest[:, None], highest[:, None]),

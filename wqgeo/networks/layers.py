@@ -8,7 +8,7 @@ from wqgeo.core.errors import WqgeoError
 from wqgeo.core.quantiles import MEDIAN, QUANTILES
 
 CALENDAR_FEATURES = 4
-LARGE_PRODUCT = 20_000_000  # multiplications
+LARGE_PRODUCT = 10_000_000  # multiplications
 
 
 def sinusoidal_positions(length: int, width: int) -> Tensor:

@@ -103,9 +103,9 @@ class PointNetwork(Network):
 
     def _transform(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """The level and unit for which ``(values - level) / unit`` is the normalised window."""
-        level, unit = window_statistics(values)
         if self.normalize == "none":
-            return torch.zeros_like(level), torch.ones_like(unit)
+            return torch.zeros_like(values[:, :1]), torch.ones_like(values[:, :1])
+        level, unit = window_statistics(values)
         if self.normalize == "last":
             level = values[:, -1:]
         if self.affine:

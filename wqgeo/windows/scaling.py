@@ -68,6 +68,7 @@ class Scaler:
 
     def backward(self, scaled: np.ndarray) -> np.ndarray:
         """Physical values of ``(..., station, target, quantile)``."""
-        knee, centre, spread = (part[:, : scaled.shape[-2], None] for part in (self.knee, self.centre, self.spread))
+        parts = (part[:, : scaled.shape[-2], None] for part in (self.knee, self.centre, self.spread))
+        knee, centre, spread = (part.astype(np.promote_types(scaled.dtype, np.float32)) for part in parts)
         values = scaled * spread + centre
-        return np.where(knee > 0, np.sinh(values.clip(-30, 30)) * knee, values)
+        return np.where(knee > 0, np.sinh(values.clip(-30, 30)) * knee, values) if knee.any() else values

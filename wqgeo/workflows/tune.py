@@ -132,7 +132,8 @@ def _work(study: Study, space: dict[str, Range]) -> None:
     while len(_finished(journal)) < study.pipeline.tune.trials:
         trial = journal.ask()
         # Seeded by the trial, so that neither a restart nor a second worker repeats the first draws.
-        journal.sampler = optuna.samplers.TPESampler(seed=(study.forecast.seed + 7919 * trial.number) % 2**32)
+        seed = np.random.default_rng([study.forecast.seed, trial.number]).integers(2**32)
+        journal.sampler = optuna.samplers.TPESampler(seed=int(seed))
         settings = {name: _draw(trial, name, values) for name, values in space.items()}
         try:
             result = search.score(settings)
