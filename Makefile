@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/installed
 	$(BIN)/wqgeo demo
@@ -13,6 +13,9 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy wqgeo
+
+docs: .venv/installed
+	$(BIN)/python docs/reference.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,9 +1,10 @@
-"""How soon wqgeo's schedule reaches the validation loss that each paper's own recipe reaches.
+"""How soon a network with wqgeo's defaults reaches the validation loss that each paper's own recipe reaches.
 
     python perf/recipes.py DATA_FOLDER [MODEL ...] [--seeds 1]
 
-Both train the paper's network, with its sizes, preparation and loss, on a task of the suite before its test period.
-Times are of the training steps. DATA_FOLDER holds `suite/` and `data/`.
+Both have the paper's look-back, preparation and loss, so that their losses compare; sizes and schedules are their own.
+Each trains on a task of the suite before its test period. Times are of the training steps.
+DATA_FOLDER holds `suite/` and `data/`.
 """
 
 import argparse
@@ -16,36 +17,39 @@ import pandas as pd
 from suite import write_pipeline
 
 import wqgeo
-from wqgeo.networks.options import TrainingOptions
+from wqgeo.config.preparation import Preparation
+from wqgeo.models.registry import MODELS
 
 # Each model's task, and the most epochs of its paper's recipe that two cores can afford.
 RUNS = {
-    "xfmnet": ("beijing", 10),
+    "xfmnet": ("beijing", 6),
     "harmonicformer": ("qiantang", 10),
-    "ft_crossformer": ("sf_delta", 20),
+    "ft_crossformer": ("sf_delta", 5),
     "ta_bi_gru": ("neon", 100),
-    "dsc_sdp_tf": ("selke", 30),
+    "dsc_sdp_tf": ("selke", 20),
 }
-SCHEDULE = (
-    *("epochs", "batches_per_epoch", "batch_size", "learning_rate", "schedule"),
-    *("optimizer", "weight_decay", "clip", "patience"),
-)
 WHOLE = 10**9  # batches; unlike `all`, a number keeps the same sample of validation windows
 
 
 def curve(folder: Path, model: dict, seed: int, end: str) -> list[tuple[float, float]]:
     """The seconds so far and the validation loss, after each epoch."""
     overrides = {"forecast.model": model, "forecast.seed": seed, "forecast.split": [0.85, 0.15, 0], "cube.end": end}
+    overrides["forecast.lookback"] = MODELS.load(model["name"]).Options.PAPER_LOOKBACK
     epochs = json.loads((wqgeo.train(folder, overrides=overrides) / "model.json").read_text())["details"]["losses"]
     return list(zip(accumulate(row["seconds"] for row in epochs), (row["validation"] for row in epochs), strict=True))
+
+
+def our_settings(name: str) -> dict:
+    paper = MODELS.load(name).Options(preset="paper")
+    shared = {key: getattr(paper, key) for key in (*Preparation.model_fields, "loss")}
+    return shared | {"name": name, "constant_run": paper.constant_run and f"{paper.constant_run}s"}
 
 
 def compare(root: Path, name: str, seed: int) -> dict:
     (task, epochs), paper = RUNS[name], {"name": name, "preset": "paper"}
     with tempfile.TemporaryDirectory() as folder:
         end = write_pipeline(root, task, Path(folder))["test_from"]
-        defaults = {key: TrainingOptions.model_fields[key].default for key in SCHEDULE}
-        ours = curve(Path(folder), paper | defaults, seed, end)
+        ours = curve(Path(folder), our_settings(name), seed, end)
         theirs = curve(Path(folder), paper | {"epochs": epochs, "batches_per_epoch": WHOLE}, seed, end)
     print(name, "paper:", theirs, "ours:", ours, flush=True)
     needed, best = min(theirs, key=lambda point: point[1])

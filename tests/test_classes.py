@@ -71,6 +71,12 @@ def test_mistakes_in_a_standard(project, text, message):
         class_limits(Standard.parse({"path": project.write("limits.csv", text)}), ["ph", "dissolved_oxygen"])
 
 
+def test_one_class_in_several_spellings(project):
+    text = "class,variable,min\nII,ph,7\nⅡ,dissolved_oxygen,6\nii.,salinity,1\nII+,ph,6\n"
+    section = Standard.parse({"path": project.write("limits.csv", text)})
+    assert class_limits(section, ["ph", "dissolved_oxygen", "salinity"])["class"].tolist() == ["II", "II", "II", "II+"]
+
+
 def test_the_classes_that_cnemc_published(shared):
     headers = ["pH(无量纲)", "溶解氧(mg/L)", "高锰酸盐指数(mg/L)", "氨氮(mg/L)", "总磷(mg/L)"]
     table = pd.read_csv(shared / "data/cnemc/reservoirs_derived.csv")

@@ -32,6 +32,12 @@ class HostTensors(TorchDispatchMode):
         return result
 
 
+def test_a_host_tensor_is_noticed():
+    with HostTensors() as host:
+        torch.ones(3, device="meta") + torch.arange(3).to("meta")
+    assert host.operations == ["aten._to_copy.default"]
+
+
 # MSGNet folds its windows by the periods that it finds in them.
 @pytest.mark.parametrize("name", [name for name in OWN if name != "msgnet"])
 def test_a_step_neither_waits_for_the_device_nor_copies_to_it(name):

@@ -16,6 +16,7 @@ from torch import nn
 import wqgeo
 from wqgeo import WqgeoError
 from wqgeo.core.quantiles import QUANTILES
+from wqgeo.models.training.averaging import Average
 from wqgeo.models.training.feeds import Example
 from wqgeo.models.training.frames import shuffled_rows
 from wqgeo.models.training.loop import Model, Trainer
@@ -228,3 +229,14 @@ def test_a_model_trained_on_a_gpu_forecasts_on_a_cpu(tmp_path):
         for device in ("cuda", "cpu")
     )
     xr.testing.assert_allclose(on_gpu, on_cpu, atol=0.02)
+
+
+def test_the_average_is_the_weighted_mean_of_the_steps_and_leaves_the_weights_alone():
+    weight, values = torch.zeros(1), [5.0, 1.0, 4.0, 2.0]
+    average = Average([weight])
+    for step, value in enumerate(values):
+        weight.fill_(value)
+        average.update(step)
+    with average.in_use():
+        assert weight.item() == pytest.approx(np.average(values, weights=[1, 4, 10, 20]))
+    assert weight.item() == 2

@@ -23,6 +23,7 @@ USUAL_RECIPE: Settings = {
     "optimizer": "adam",
     "weight_decay": 0,
     "clip": 0,
+    "average": False,
     "loss": "mse",
     "compress_skewed": False,
     "calendar": "linear",
@@ -49,6 +50,7 @@ class TrainingOptions(Preparation):
     optimizer: Literal["adamw", "adam"] = "adamw"
     weight_decay: float = Field(0.05, ge=0)
     clip: float = Field(1, ge=0)  # the gradient's greatest length; 0 for no limit
+    average: bool = False  # validate and keep a running average of the weights
     patience: PositiveInt = 3
     loss: Literal["quantile", "mse", "huber"] = "quantile"
     critical_below: dict[str, float] = Field(default_factory=dict)  # by target: where errors weigh more

@@ -52,8 +52,8 @@ def _read_limits(path: Path, section: Standard, variables: Sequence[str]) -> pd.
         for name in written:
             if folded(name) not in known:
                 raise WqgeoError(f"the variable '{name}' is unknown. {suggestion(name, variables)}")
-        spellings = {name.casefold(): name for name in reversed(names.to_list())}
-        classes = [spellings[name.casefold()] for name in names]
+        keys = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .。").to_list()
+        classes = [names[keys.index(key)] for key in keys]
         limits = pd.DataFrame({"class": classes, "variable": [known[folded(name)] for name in written], "water": ""})
         sides = {side: table.rows[table.column(side)] for side in ("min", "max") if table.candidates([side])}
         mark = decimal_mark(table, [cells.name for cells in sides.values()], Habits(decimal=section.decimal))

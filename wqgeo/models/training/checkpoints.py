@@ -42,6 +42,7 @@ class State:
     modules: nn.ModuleDict
     optimizer: torch.optim.Optimizer
     loss: Tensor  # summed over this epoch's steps, and left on the device
+    means: list[Tensor]  # of the weights, over the steps
     standing: Standing = field(default_factory=Standing)
     best: dict[str, Tensor] = field(default_factory=dict)
 
@@ -62,6 +63,7 @@ class Checkpoint:
             tensors[f"random.{name}"] = torch.stack(self.ranks.gather(generator.get_state()))
         if self.ranks.rank == 0:
             tensors |= prefixed("weights", state.modules.state_dict()) | prefixed("best", state.best)
+            tensors |= {f"mean.{index}": mean for index, mean in enumerate(state.means)}
             for index, moments in state.optimizer.state_dict()["state"].items():
                 tensors |= prefixed(f"optimizer.{index}", moments)
             copies = {name: part.cpu().clone(memory_format=torch.contiguous_format) for name, part in tensors.items()}
@@ -80,6 +82,8 @@ class Checkpoint:
         state, optimizer = self.state, self.state.optimizer.state_dict()
         state.standing = Standing(**json.loads(tensors["standing"].numpy().tobytes()))
         state.loss.copy_(tensors["loss"])
+        for index, mean in enumerate(state.means):
+            mean.copy_(tensors[f"mean.{index}"])
         state.best = unprefixed("best", tensors)
         state.modules.load_state_dict(unprefixed("weights", tensors))
         parameters = [parameter for group in state.optimizer.param_groups for parameter in group["params"]]

@@ -14,6 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.progress import log, progress
+from wqgeo.models.training.averaging import Average
 from wqgeo.models.training.checkpoints import Checkpoint, State
 from wqgeo.models.training.feeds import Example, Feed
 from wqgeo.models.training.frames import ROWS_PER_BLOCK
@@ -120,7 +121,8 @@ class Trainer:
         if ranks.rank:  # each drops out units of its own
             torch.manual_seed(torch.initial_seed() + (ranks.rank << 32) + ranks.rank)
         step: Callable[[Example], Tensor] = GraphedStep(self.step, self.device) if self.graphed else self.step
-        state = State(self.model, self.optimizer, torch.zeros((), device=self.device))
+        average = Average(self.learning if self.options.average else [])
+        state = State(self.model, self.optimizer, torch.zeros((), device=self.device), average.means)
         checkpoint = Checkpoint(file, state, ranks, self.options.checkpoint_every)
         with checkpoint.guarding(), progress("Training", sampler.total - state.standing.step) as advance:
             standing = state.standing
@@ -136,6 +138,7 @@ class Trainer:
                         example = example._replace(observed=torch.full_like(example.observed, nan))
                     set_rate(self.optimizer, rate_share(self.options, standing.step, steps, standing.stalls))
                     state.loss += step(example)
+                    average.update(standing.step)
                     standing.step, standing.windows = standing.step + 1, standing.windows + len(rows)
                     standing.seconds = perf_counter() - began
                     advance()
@@ -143,7 +146,8 @@ class Trainer:
                         checkpoint.offer()
                 training = float(state.loss) / steps
                 standing.seconds = perf_counter() - began
-                self._close_epoch(state, training, self.mean_loss(feed, validation))
+                with average.in_use():
+                    self._close_epoch(state, training, self.mean_loss(feed, validation))
                 checkpoint.offer()
         if not state.best:
             raise WqgeoError("training diverged in its first epoch. Lower forecast.model.learning_rate.")

@@ -35,6 +35,7 @@ class XFMNetOptions(TrainingOptions, ImageOptions):
     normalize: Literal["mean", "revin", "none"] = "mean"
     decomposition: Literal["loctrend", "moving_average"] = "loctrend"
     fusion: Literal["xgate", "mlp", "sum", "cda", "mbt", "lmf", "tfn"] = "xgate"
+    average: bool = True
     precision: Literal["float32"] = "float32"  # its products are too small to gain from less
 
     @model_validator(mode="after")

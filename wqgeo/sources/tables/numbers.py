@@ -96,9 +96,9 @@ def holds_words(cells: pl.Series, missing: Sequence[str]) -> bool:
     return not _is_no_value(cells, missing).all()
 
 
-def read_numbers(table: Table, cells: pl.Series, mark: str, missing: Sequence[str] = ()) -> np.ndarray:
+def read_numbers(table: Table, cells: pl.Series, mark: str) -> np.ndarray:
     """Cells as floats, NaN where they mark a missing value. Any other text is an error."""
-    return read_limits(table, cells, mark, missing, allow_limits=False)[0]
+    return read_limits(table, cells, mark, (), are_readings=False)[0]
 
 
 def _plain_numbers(cells: pl.Series, mark: str, missing: Sequence[str]) -> np.ndarray | None:
@@ -114,7 +114,7 @@ def _plain_numbers(cells: pl.Series, mark: str, missing: Sequence[str]) -> np.nd
 
 
 def read_limits(
-    table: Table, cells: pl.Series, mark: str, missing: Sequence[str], *, allow_limits: bool = True
+    table: Table, cells: pl.Series, mark: str, missing: Sequence[str], *, are_readings: bool = True
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Like `read_numbers`, but reads `<0.02` and `>100` too. If there are any, the second result is -1, 0 or 1."""
     values, signs = _plain_numbers(cells, mark, missing), None
@@ -124,14 +124,14 @@ def read_limits(
             text = cells.cast(pl.String).str.normalize("NFKC")
             # Chinese laboratories write a result below the limit 0.02 as `0.02L`.
             text = text.str.replace("^≤", "<").str.replace("^≥", ">").str.replace(r"^([\d.,]+)L$", "<${1}")
-            if allow_limits and (found := text.str.extract("^([<>])")).count():
+            if are_readings and (found := text.str.extract("^([<>])")).count():
                 signs = found.replace_strict({"<": -1, ">": 1}).fill_null(0).to_numpy()
                 numbers = to_numbers(text.str.replace(r"^[<>]=?\s*", ""), mark)
+            remedy = "list it under `missing` if it means no value" if are_readings else "leave the cell empty"
             table.refuse(
                 numbers.is_null() & ~_is_no_value(cells, missing),
                 cells,
-                f"'{{}}' in column '{cells.name}' is not a number. "
-                "Correct it, or list it under `missing` if it means no value.",
+                f"'{{}}' in column '{cells.name}' is not a number. Correct it, or {remedy}.",
             )
         values = numbers.to_numpy()
     codes = np.array(
