@@ -9,7 +9,7 @@ import pytest
 
 import wqgeo
 from wqgeo import WqgeoError
-from wqgeo.config.inputs import Standard
+from wqgeo.config.thresholds import Standard
 from wqgeo.products.classes import class_limits, classify
 
 GB = class_limits(Standard(name="gb3838"), [])

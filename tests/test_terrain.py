@@ -8,7 +8,7 @@ from helpers import write_geotiff
 
 import wqgeo
 from wqgeo import WqgeoError
-from wqgeo.config.inputs import Catchments
+from wqgeo.config.places import Catchments
 from wqgeo.geo.catchments import Catchment, circle, read_catchments
 from wqgeo.geo.links import nested_links
 from wqgeo.geo.stations import Station

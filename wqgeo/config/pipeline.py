@@ -22,8 +22,11 @@ from wqgeo.config.fields import (
     rekeyed,
     series_name,
 )
-from wqgeo.config.inputs import Catchments, Grid, Limits, Observations, Standard, Stations
+from wqgeo.config.grids import Grid
 from wqgeo.config.models import Benchmark, ModelChoice, Seed
+from wqgeo.config.observations import Observations
+from wqgeo.config.places import Catchments, Stations
+from wqgeo.config.thresholds import Limits, Standard
 from wqgeo.config.tuning import Tuning
 from wqgeo.core.errors import WqgeoError, listing, suggestion
 from wqgeo.core.limits import MAX_HORIZON, MAX_LATENCY_YEARS, MAX_LOOKBACK, MAX_STEP_LENGTHS, MIN_STEP_SECONDS

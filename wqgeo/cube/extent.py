@@ -6,7 +6,7 @@ from datetime import tzinfo
 
 import numpy as np
 
-from wqgeo.config.inputs import Grid
+from wqgeo.config.grids import Grid
 from wqgeo.config.pipeline import Cube
 from wqgeo.core.errors import WqgeoError, located
 from wqgeo.core.limits import FIRST_YEAR, LAST_YEAR, MAX_GAP_YEARS, MAX_LEAD_YEARS, MAX_STEPS

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from wqgeo.config.inputs import Grid
+from wqgeo.config.grids import Grid
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.limits import MAX_GRID_VALUES
 from wqgeo.core.steps import TimeAxis

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from wqgeo.config.inputs import Limits
+from wqgeo.config.thresholds import Limits
 from wqgeo.core.flags import FAIL, NOT_EVALUATED, PASS, SUSPECT
 from wqgeo.core.steps import DAY, HOUR
 from wqgeo.core.variables import describe

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from wqgeo.config.inputs import Observations
+from wqgeo.config.observations import Observations
 from wqgeo.core.cache import cached_json
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.findings import Findings

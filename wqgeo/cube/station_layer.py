@@ -6,7 +6,7 @@ from math import ceil, log2
 
 import numpy as np
 
-from wqgeo.config.inputs import Limits
+from wqgeo.config.thresholds import Limits
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.core.flags import FAIL, FLAG_ATTRIBUTES, MISSING

@@ -9,7 +9,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from wqgeo.config.inputs import Catchments
+from wqgeo.config.places import Catchments
 from wqgeo.core.cache import cached_json
 from wqgeo.core.errors import WqgeoError, listing, located, reading
 from wqgeo.core.fingerprints import file_signature, fingerprint

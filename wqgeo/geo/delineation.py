@@ -11,7 +11,7 @@ import shapely
 from rasterio.features import shapes as outlines
 from scipy.ndimage import binary_erosion
 
-from wqgeo.config.inputs import Catchments
+from wqgeo.config.places import Catchments
 from wqgeo.core.errors import WqgeoError, listing, located, reading
 from wqgeo.geo.stations import Station
 from wqgeo.geo.vectors import LONGITUDE_LATITUDE, reprojected

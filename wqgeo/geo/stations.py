@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-from wqgeo.config.inputs import Stations
+from wqgeo.config.places import Stations
 from wqgeo.core.errors import WqgeoError, located, reading, suggestion
 from wqgeo.geo.vectors import read_vectors
 from wqgeo.sources.paths import SourceFile

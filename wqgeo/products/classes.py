@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from wqgeo.config.inputs import Standard
+from wqgeo.config.thresholds import Standard
 from wqgeo.core.errors import WqgeoError, located, reading, suggestion
 from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.formats import read_tables

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
 
-from wqgeo.config.inputs import Grid, Observations, Service
+from wqgeo.config.grids import Grid
+from wqgeo.config.observations import Observations
+from wqgeo.config.services import Service
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import parse_moment
 from wqgeo.sources.grids.cells import Box

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from wqgeo.config.inputs import Grid, Observations
+from wqgeo.config.grids import Grid
+from wqgeo.config.observations import Observations
 from wqgeo.core.errors import WqgeoError
 from wqgeo.cube.store import generation, open_cube
 from wqgeo.workflows.build import built_before, update_cube

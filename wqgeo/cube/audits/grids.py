@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import xarray as xr
 
-from wqgeo.config.inputs import Grid
+from wqgeo.config.grids import Grid
 from wqgeo.core.errors import listing
 from wqgeo.core.findings import Finding, Severity
 from wqgeo.core.steps import DAY, format_moment

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wqgeo.config.inputs import Grid
+from wqgeo.config.grids import Grid
 from wqgeo.core.cache import cached_json
 from wqgeo.core.errors import WqgeoError, located, reading
 from wqgeo.core.fingerprints import file_signature, fingerprint

@@ -5,7 +5,7 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
-from wqgeo.config.inputs import Grid
+from wqgeo.config.grids import Grid
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import DAY, calendar_start, standard_offset
 

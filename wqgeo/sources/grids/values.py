@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wqgeo.config.inputs import Aggregate, Grid
+from wqgeo.config.grids import Grid
+from wqgeo.config.observations import Aggregate
 from wqgeo.core.errors import WqgeoError, located
 from wqgeo.core.steps import HOUR
 from wqgeo.core.units import conversion, convertible

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 import requests
 
-from wqgeo.config.inputs import Service
+from wqgeo.config.services import Service
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.progress import progress
 from wqgeo.core.publishing import publishing_file

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import numpy as np
 import requests
 
-from wqgeo.config.inputs import Erddap
+from wqgeo.config.services import Erddap
 from wqgeo.core.errors import WqgeoError, suggestion
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.sources.services.downloads import Incomplete, asked_url, cached_file, fetch, refuse_status

@@ -7,7 +7,7 @@ import netCDF4
 import numpy as np
 import requests
 
-from wqgeo.config.inputs import Grid
+from wqgeo.config.grids import Grid
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import DAY, calendar_start, to_instants
 from wqgeo.sources.cf import NETCDF_LOCK

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import requests
 
-from wqgeo.config.inputs import Observations, StationKey
+from wqgeo.config.observations import Observations, StationKey
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.flags import code_for
 from wqgeo.core.steps import HOUR

@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import requests
 
-from wqgeo.config.inputs import Observations, Usgs
+from wqgeo.config.observations import Observations
+from wqgeo.config.services import Usgs
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.fingerprints import fingerprint
 from wqgeo.sources.paths import SourceFile

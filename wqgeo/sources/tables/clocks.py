@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from wqgeo.config.inputs import Observations
+from wqgeo.config.observations import Observations
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import DAY, format_duration, parse_zone, standard_offset
 from wqgeo.sources.tables.table import TIME_NAMES, Habits, Table, Unsettled

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from wqgeo.config.inputs import Measured, Observations
+from wqgeo.config.observations import Measured, Observations
 from wqgeo.core.errors import WqgeoError, listing
 from wqgeo.sources.paths import SourceFile
 from wqgeo.sources.tables.clocks import time_columns

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from wqgeo.config.inputs import TableOptions
+from wqgeo.config.observations import TableOptions
 from wqgeo.core.errors import WqgeoError, listing, suggestion
 from wqgeo.sources.tables.delimited import (
     HEAD_LINES,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 
-from wqgeo.config.inputs import TableOptions
+from wqgeo.config.observations import TableOptions
 from wqgeo.core.errors import WqgeoError, suggestion
 from wqgeo.core.registry import Registry
 from wqgeo.sources.paths import SourceFile

@@ -8,7 +8,7 @@ import netCDF4
 import numpy as np
 import polars as pl
 
-from wqgeo.config.inputs import TableOptions
+from wqgeo.config.observations import TableOptions
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.flags import MISSING, code_for
 from wqgeo.sources.cf import NETCDF_LOCK, decode_times

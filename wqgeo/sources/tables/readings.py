@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wqgeo.config.inputs import Observations
+from wqgeo.config.observations import Observations
 from wqgeo.core.errors import WqgeoError, located, reading
 from wqgeo.core.flags import FAIL, MISSING, SUSPECT
 from wqgeo.core.units import conversion, convertible

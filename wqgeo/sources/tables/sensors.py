@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from wqgeo.config.inputs import Observations
+from wqgeo.config.observations import Observations
 from wqgeo.core.errors import WqgeoError, listing
 from wqgeo.sources.tables.numbers import to_numbers
 from wqgeo.sources.tables.table import Table

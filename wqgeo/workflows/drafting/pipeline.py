@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wqgeo.config.inputs import Stations
+from wqgeo.config.places import Stations
 from wqgeo.core.errors import WqgeoError
 from wqgeo.core.steps import DAY, HOUR, format_duration
 from wqgeo.core.variables import VARIABLES

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from wqgeo.config.inputs import TableOptions
+from wqgeo.config.observations import TableOptions
 from wqgeo.core.errors import WqgeoError, reading
 from wqgeo.core.progress import progress
 from wqgeo.sources.grids.formats import NETCDF_SUFFIXES, Selection, grid_format

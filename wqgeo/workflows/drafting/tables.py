@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from wqgeo.config.fields import literal_pattern
-from wqgeo.config.inputs import Observations
+from wqgeo.config.observations import Observations
 from wqgeo.core.errors import WqgeoError, listing
 from wqgeo.core.steps import DAY, HOUR
 from wqgeo.sources.paths import matching_files
