@@ -184,6 +184,12 @@ def test_exo_tells_its_near_twins_apart(project):
         read(project, "a.csv", timezone="UTC", variables={"ODO % sat": "dissolved_oxygen"})
 
 
+def test_toa5_columns_in_another_order(project):
+    text = '"TOA5","1","CR6"\n"ph","RECORD","TIMESTAMP"\n"","RN","TS"\n"Smp","",""\n7.5,0,"2021-01-01 23:30:00"\n'
+    cube = read(project, "a.dat", text, timezone="UTC", station={"id": "A"}, variables=["ph"])
+    assert observed(cube.ph) == {("2021-01-01 23:30", "A"): 7.5}
+
+
 def test_toa5_sums_end_at_their_stamp(project):
     text = '"TOA5","1","CR6"\n"TIMESTAMP","RECORD","t","rain"\n"TS","RN","Deg F","in"\n"","","Smp","Tot"\n'
     text += '"2021-01-01 23:30:00",0,50,0.1\n"2021-01-01 23:45:00",1,"NAN",0\n"2021-01-01 24:00:00",2,7999,1\n'

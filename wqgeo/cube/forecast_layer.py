@@ -1,6 +1,7 @@
 """Weather forecasts, stored by issue time and lead. Lead 1 is the first whole step at or after the issue time."""
 
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -14,14 +15,14 @@ from wqgeo.sources.grids.frames import Frames, stretches
 MAX_ISSUES_PER_BLOCK = 64
 
 
-def _compute(grid: PlacedGrid, runs: list[Frames], axes: Axes, leads: dict[str, int]) -> BlockValues:
+def _compute(grid: PlacedGrid, frames: Frames, axes: Axes, leads: dict[str, int]) -> BlockValues:
+    """The runs are read together, because an archive may hold many in one compressed chunk."""
+    pieces = ((batch[part], values[part]) for batch, values in grid.read(frames) for part in stretches(batch.issued))
     results = []
-    for run in runs:
-        ahead = {
-            step: TimeAxis(axis.clock, axis.clock.ceil(int(run.issued[0])), leads[step]) for step, axis in axes.items()
-        }
+    for issued, run in groupby(pieces, lambda piece: int(piece[0].issued[0])):
+        ahead = {step: TimeAxis(axis.clock, axis.clock.ceil(issued), leads[step]) for step, axis in axes.items()}
         results.append({step: arrays for step, (arrays, _) in grid.steps(run, ahead).items()})
-    delay = {f"{grid.quantity.name}_delay": np.full(len(runs), grid.section.latency)}
+    delay = {f"{grid.quantity.name}_delay": np.full(len(results), grid.section.latency)}
     return {
         step: {name: np.stack([run[step][name] for run in results]) for name in results[0][step]} | delay
         for step in axes
@@ -30,7 +31,7 @@ def _compute(grid: PlacedGrid, runs: list[Frames], axes: Axes, leads: dict[str, 
 
 def forecast_layer(grid: PlacedGrid, frames: Frames, axes: Axes, suffix: str) -> Layer:
     """`suffix` tells its issue times and leads from those of another forecast grid."""
-    runs = [frames[part] for part in stretches(frames.issued)]
+    runs = stretches(frames.issued)
     issued = np.unique(frames.issued)
     leads = {
         step: max(1, int(((frames.ends - axis.clock.ceil(frames.issued)) // axis.step).max()))
@@ -53,13 +54,9 @@ def forecast_layer(grid: PlacedGrid, frames: Frames, axes: Axes, suffix: str) ->
         arrays[1].attributes["long_name"] = "seconds after the issue time at which the forecast is available"
         groups[step] = Group(issue, len(runs), size, arrays, coordinates)
     settings = fingerprint(grid.settings, [axis.clock for axis in axes.values()])
-    blocks = [
-        Block(
-            fingerprint(settings, [run.identity for run in batch]),
-            partial(_compute, grid, list(batch), axes, leads),
-            sum(map(grid.seconds, batch)),
-            len(batch) * longest * grid.stored_cells,
-        )
-        for batch in batches(runs, size)
-    ]
+    blocks = []
+    for batch in batches(runs, size):
+        part = frames[batch[0].start : batch[-1].stop]
+        compute, values = partial(_compute, grid, part, axes, leads), len(batch) * longest * grid.stored_cells
+        blocks.append(Block(fingerprint(settings, part.identity), compute, grid.seconds(part), values))
     return Layer(grid.quantity.name, groups, blocks)

@@ -1,5 +1,6 @@
 """Frames into steps, and their catchment means."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import ceil, prod
@@ -30,6 +31,8 @@ from wqgeo.geo.weights import Placement
 from wqgeo.sources.grids.cells import Cells
 from wqgeo.sources.grids.frames import Frames, stretches
 from wqgeo.sources.grids.values import Quantity, read_frames
+
+Batches = Iterator[tuple[Frames, np.ndarray]]
 
 
 class StepTotals:
@@ -102,11 +105,14 @@ class PlacedGrid:
             f"grids.{self.quantity.name}", {"steps": steps, "cells": self.stored_cells}, MAX_GRID_VALUES, remedy
         )
 
-    def steps(self, frames: Frames, axes: Axes) -> dict[str, tuple[dict[str, np.ndarray], np.ndarray]]:
+    def read(self, frames: Frames) -> Batches:
+        return read_frames(frames, self.section, self.quantity, self.placement.window)
+
+    def steps(self, batches: Batches, axes: Axes) -> dict[str, tuple[dict[str, np.ndarray], np.ndarray]]:
         """At each step: the grid and its catchment means, and how long after each row its last frame ends."""
         window, name = self.placement.window, self.quantity.name
         totals = {step: StepTotals(axis, self.read_cells, self.quantity.method) for step, axis in axes.items()}
-        for batch, values in read_frames(frames, self.section, self.quantity, window):
+        for batch, values in batches:
             values = values.reshape(len(batch), -1)
             valid = np.ones((len(batch), 1), np.int32)
             if (missing := np.isnan(values)).any():
@@ -176,7 +182,7 @@ def _coordinates(cells: Cells, suffix: str) -> dict[str, Any]:
 
 def _compute(grid: PlacedGrid, frames: Frames, axes: Axes) -> BlockValues:
     delay = f"{grid.quantity.name}_delay"
-    results = grid.steps(frames, axes).items()
+    results = grid.steps(grid.read(frames), axes).items()
     return {step: arrays | {delay: overhang + grid.section.latency} for step, (arrays, overhang) in results}
 
 

@@ -28,7 +28,8 @@ def adapt_toa5(table: Table, file: SourceFile) -> Table:
     """Campbell's TOA5. The programmer chooses the names, and no time zone is recorded."""
     processing = table.subheaders[-1] if table.subheaders else {}
     summaries = frozenset(name for name, kind in processing.items() if kind.lower() in ("avg", "tot", "min", "max"))
-    return replace(table, defaults={"time": table.columns[0], "missing": "7999"}, period_ends=summaries)
+    time = (table.candidates(["timestamp", "tmstamp"]) or table.columns)[0]
+    return replace(table, defaults={"time": time, "missing": "7999"}, period_ends=summaries)
 
 
 def adapt_hobo(table: Table, file: SourceFile) -> Table:
