@@ -1,5 +1,6 @@
 """What each rank does in `test_ranks.py`."""
 
+import atexit
 import os
 import signal
 import sys
@@ -77,5 +78,10 @@ def results(ranks, folder):
     }
 
 
+def name_threads():
+    print("Threads at exit:", *(file.read_text().strip() for file in Path("/proc/self/task").glob("*/comm")))
+
+
 if __name__ == "__main__":
+    atexit.register(name_threads)
     torch.save(results(join_ranks(on_gpus=False), Path(sys.argv[1])), Path(sys.argv[1], f"{os.environ['RANK']}.pt"))

@@ -47,7 +47,9 @@ def test_two_ranks_give_the_gradients_and_scores_of_one_process_and_resume_exact
     ranks = torchrun(free_port(), "--nproc-per-node=2", ranks_program.__file__, tmp_path)
     alone = ranks_program.gradients_and_scores(ALONE)
     narrow = ranks_program.fitted(ALONE, "dlinear", batch_size=1).modules["network"].trend.weight.detach()
-    finished(ranks)
+    at_exit = [line for line in finished(ranks).splitlines() if "Threads at exit" in line]
+    assert at_exit
+    assert "gloo" not in "".join(at_exit)  # one that is left may abort a run that succeeded
     assert alone["one rank sees no target", "gradient"].abs().max() > 0.01
     assert not alone["no target", "gradient"].any()
     for rank in (0, 1):

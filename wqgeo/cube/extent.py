@@ -98,11 +98,11 @@ def readings_span(files: Sequence[StagedFile], section: Cube, zone: tzinfo) -> t
             )
     _refuse_stray_reading(filled, section, start, end)
     if start < (FIRST_YEAR - 1970) * YEAR or end > (LAST_YEAR - 1970) * YEAR:
-        raise WqgeoError(
-            f"{min(filled, key=lambda file: file.first).origin}: a cube must lie between the years {FIRST_YEAR} and "
-            f"{LAST_YEAR}. Check `time_format`. {record}",
-            "stray_date",
-        )
+        with located(min(filled, key=lambda file: file.first).origin):
+            raise WqgeoError(
+                f"a cube must lie between the years {FIRST_YEAR} and {LAST_YEAR}. Check `time_format`. {record}",
+                "stray_date",
+            )
     return start, end
 
 

@@ -28,9 +28,7 @@ def _from_cache(source: Observations | Grid) -> Observations | Grid | None:
 
 
 def _without_file(study: Study, error: WqgeoError) -> tuple[Study, str] | None:
-    files = [place for place in error.places if isinstance(place, Path)]
-    if error.code == "stray_date":
-        files.append(Path(str(error).partition(": ")[0]))
+    files = (place for place in error.places if isinstance(place, Path))
     if file := next((file for file in files if file not in (study.file, *study.skipped)), None):
         return replace(study, skipped=study.skipped | {file}), "A file was left out"
     return None

@@ -10,9 +10,9 @@ import xarray as xr
 
 from wqgeo.core.errors import WqgeoError, listing, located
 from wqgeo.core.forecasts import forecast_dataset
+from wqgeo.core.limits import MAX_STEPS
 from wqgeo.core.quantiles import QUANTILES
 from wqgeo.core.variables import describe
-from wqgeo.cube.extent import MAX_STEPS
 from wqgeo.cube.store import open_cube, time_axis
 from wqgeo.models.base import Forecaster
 from wqgeo.windows.freshness import Freshness

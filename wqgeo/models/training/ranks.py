@@ -1,10 +1,12 @@
 """The processes that train one network together."""
 
 import atexit
+import gc
 import os
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,26 @@ from wqgeo.core.errors import WqgeoError
 LONGEST_WAIT = timedelta(days=1)  # the others wait while the first builds the cube
 
 
+@cache
+def _hosts() -> Any:
+    """A group for CPU tensors, which leaves the GPUs running."""
+    return distributed.new_group(backend="gloo", timeout=LONGEST_WAIT)
+
+
+def _leave() -> None:
+    """A group's threads end only when nothing refers to it. One that outlives Python aborts the process."""
+    _hosts.cache_clear()
+    gc.collect()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
 @dataclass(frozen=True)
 class Ranks:
     """By default, one process alone."""
 
     rank: int = 0
     size: int = 1
-    hosts: Any = None  # a group for CPU tensors, which leaves the GPUs running
 
     def share(self, rows: np.ndarray) -> np.ndarray:
         """This rank's part, which may be empty."""
@@ -30,7 +45,7 @@ class Ranks:
 
     def total(self, values: Tensor) -> Tensor:
         if self.size > 1:
-            distributed.all_reduce(values, group=self.hosts if values.is_cpu else None)
+            distributed.all_reduce(values, group=_hosts() if values.is_cpu else None)
         return values
 
     def gather(self, values: Tensor) -> list[Tensor]:
@@ -38,7 +53,7 @@ class Ranks:
         if self.size == 1:
             return [values]
         parts = [torch.empty_like(values) for _ in range(self.size)]
-        distributed.all_gather(parts, values, group=self.hosts)
+        distributed.all_gather(parts, values, group=_hosts())
         return parts
 
     def highest(self, number: int = 0) -> int:
@@ -60,7 +75,8 @@ def join_ranks(*, on_gpus: bool) -> Ranks:
             )
         torch.cuda.set_device(local)
     if not distributed.is_initialized():
+        import_module("torch.distributed.nn")  # imported later, it would hold on to the group in default arguments
         distributed.init_process_group("nccl" if on_gpus else "gloo", timeout=LONGEST_WAIT)
-        atexit.register(distributed.destroy_process_group)
-    hosts = distributed.new_group(backend="gloo", timeout=LONGEST_WAIT)
-    return Ranks(distributed.get_rank(), distributed.get_world_size(), hosts)
+    atexit.register(_leave)
+    _hosts()
+    return Ranks(distributed.get_rank(), distributed.get_world_size())
