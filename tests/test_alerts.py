@@ -77,3 +77,9 @@ def test_a_backtest_verifies_the_rules(tmp_path, command):
     assert table.hits["007"] + table.misses["007"] == events > 0
     wqgeo.backtest(project.folder, models="mean")
     assert set(pd.read_csv(project.out / "backtest/alerts.csv").model) == {"seasonal_naive", "mean"}
+
+
+@pytest.mark.parametrize(("within", "period"), [(None, "3D"), (3, "12h"), ("48h", "48h")])
+def test_a_rules_period_is_named_as_a_duration(within, period):
+    rule = Rule.of(Alert.parse(LOW_OXYGEN | {"within": within}), 4 * 3600, 18, np.array([True]))
+    assert rule.names["within"] == period

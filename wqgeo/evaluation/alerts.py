@@ -9,7 +9,7 @@ import xarray as xr
 
 from wqgeo.config.pipeline import Alert, count_steps
 from wqgeo.core.quantiles import probability_below
-from wqgeo.core.steps import HOUR
+from wqgeo.core.steps import HOUR, format_duration
 from wqgeo.evaluation.scores import POOLED
 from wqgeo.windows.freshness import fresh_values
 from wqgeo.windows.panel import Panel
@@ -24,16 +24,19 @@ class Rule:
     section: Alert
     leads: int
     applies: np.ndarray  # to each station
+    period: str  # as a duration, because a report's readers do not count in steps
 
     @classmethod
     def of(cls, section: Alert, step: int, horizon: int, applies: np.ndarray) -> "Rule":
-        return cls(section, count_steps(section.within, step) if section.within else horizon, applies)
+        within = section.within or str(horizon)
+        leads = count_steps(within, step)
+        return cls(section, leads, applies, format_duration(leads * step) if within.isdecimal() else within)
 
     @property
     def names(self) -> dict[str, str | float]:
         section = self.section
         condition = "above" if section.below is None else "below"
-        values = (section.variable, condition, self.limit, section.within or f"{self.leads} steps", section.probability)
+        values = (section.variable, condition, self.limit, self.period, section.probability)
         return dict(zip(RULE_COLUMNS, values, strict=True))
 
     @property
