@@ -82,8 +82,8 @@ class Checkpoint:
         state, optimizer = self.state, self.state.optimizer.state_dict()
         state.standing = Standing(**json.loads(tensors["standing"].numpy().tobytes()))
         state.loss.copy_(tensors["loss"])
-        for index, mean in enumerate(state.means):
-            mean.copy_(tensors[f"mean.{index}"])
+        for number, mean in enumerate(state.means):
+            mean.copy_(tensors[f"mean.{number}"])
         state.best = unprefixed("best", tensors)
         state.modules.load_state_dict(unprefixed("weights", tensors))
         parameters = [parameter for group in state.optimizer.param_groups for parameter in group["params"]]
