@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from device.jobs import ARRAYS, ENCODER
 from suite import PROJECT, write_pipeline
 
 import wqgeo
@@ -29,8 +30,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as study:
         write_pipeline(arguments.root.resolve(), "beijing", Path(study))
         cube = wqgeo.open_cube(wqgeo.build(study))
-        np.savez_compressed(bundle / "beijing.npz", oxygen=cube.dissolved_oxygen, rain=cube.precipitation)
-        shutil.copyfile(wqgeo.fetch(study, models="xfmnet")[0], bundle / "encoder.safetensors")
+        np.savez_compressed(bundle / ARRAYS, oxygen=cube.dissolved_oxygen, rain=cube.precipitation)
+        shutil.copyfile(wqgeo.fetch(study, models="xfmnet")[0], bundle / ENCODER)
     install = [sys.executable, "-m", "pip", "install", "--quiet", f"--target={bundle}"]
     subprocess.run([*install, "--no-deps", PROJECT], check=True)
     subprocess.run([*install, f"--python-version={arguments.python}", "--only-binary=:all:", "pydantic"], check=True)

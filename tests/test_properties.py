@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import OXYGEN, TINY_XFMNET, hours, rain_grid, river, river_project
+from test_store import groups
 
 import wqgeo
 
@@ -14,10 +15,6 @@ STEPS = [["1h", "6h", "1D"], ["4h", "12h", "3D"], ["90min", "3h", "7D"]]
 
 def pick(random, choices):
     return choices[random.integers(len(choices))]
-
-
-def groups(path):
-    return xr.open_datatree(path, engine="zarr").load()
 
 
 def random_readings(random, count, stations="ABC"):

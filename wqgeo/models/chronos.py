@@ -91,7 +91,8 @@ class Chronos2(Forecaster):
 
     @cached_property
     def pipeline(self) -> Any:
-        source, device = str([*self.fetch(), self.options.weights][0]), str(forecasting_device(self.options.device))
+        fetched, device = self.fetch(), str(forecasting_device(self.options.device))
+        source = str(fetched[0]) if fetched else self.options.weights
         if not (tuned := unprefixed("torch", self.arrays)):
             return _load_shared(source, device)
         pipeline = _load(source, device)

@@ -15,6 +15,7 @@ from wqgeo.core.tasks import on_scheduler
 from wqgeo.cube.assembly import find_inputs, plan_contents
 from wqgeo.cube.audits.report import audit_cube
 from wqgeo.cube.extent import refuse_stray_issue
+from wqgeo.cube.layers import base_axis
 from wqgeo.cube.store import generation, open_cube, time_axis, write_cube
 from wqgeo.workflows.study import Location, Study
 
@@ -59,7 +60,7 @@ def update_cube(
             if not known:
                 known["warnings"] = [str(found) for found in audit_cube(inputs, path)[0] if found.severity != "info"]
 
-    base, total = next(iter(inputs.axes.values())), sum(len(layer.blocks) for layer in contents.layers)
+    base, total = base_axis(inputs.axes), sum(len(layer.blocks) for layer in contents.layers)
     log.info(
         "Cube: %d stations at %s from %s to %s; %s",
         len(inputs.stations),

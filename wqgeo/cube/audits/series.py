@@ -86,8 +86,11 @@ class SeriesAudit:
             note("no_readings")
             return
         step, kept, gaps = self.axis.step, values[rows], np.diff(rows, append=rows[-1] + 1) - 1
-        record = {"variable": name, "station": station, "steps": len(rows), "coverage": len(rows) / len(values)}
-        record |= {
+        record = {
+            "variable": name,
+            "station": station,
+            "steps": len(rows),
+            "coverage": len(rows) / len(values),
             "first": self._time(rows[0]),
             "last": self._time(rows[-1]),
             "longest_gap_hours": int(gaps.max()) * step / HOUR,
